@@ -1,0 +1,3 @@
+from rtfilter.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Audio files, tables, devices, the recorder and the virtual microphone."""

@@ -1,0 +1,1 @@
+"""Seeded signals, demos and metrics."""

@@ -1,0 +1,1 @@
+"""Fits the learned stages from noisy/clean pairs."""

@@ -5,10 +5,21 @@ import itertools
 import math
 
 import numpy as np
+from numba import types
 
 from rtfilter.engine.arrays import constant, zeros
-from rtfilter.engine.fft_steps import RADICES, butterfly, evens, first_reversed, odds, transpose, zip_high, zip_low
-from rtfilter.engine.jit import inlined
+from rtfilter.engine.fft_steps import (
+    RADICES,
+    butterfly,
+    call_method,
+    evens,
+    first_reversed,
+    odds,
+    transpose,
+    zip_high,
+    zip_low,
+)
+from rtfilter.engine.jit import c_function, inlined
 from rtfilter.engine.simd import LANES, load, padded, store
 from rtfilter.engine.struct import Struct
 
@@ -79,14 +90,16 @@ class _ComplexFFT(Struct):
         return LANES + self.spare - buffer
 
     @inlined
-    def multiply(self, buffer: int, table: np.ndarray) -> None:
+    def multiply(self, buffer: int, table: np.ndarray, sign: int) -> None:
+        """A `sign` of -1 conjugates the buffer first."""
         work, plane, count = self.work, self.plane, table.size // 2
         for i in range(0, count, LANES):
-            a, b = load(work, buffer + i), load(work, buffer + plane + i)
+            a, b = load(work, buffer + i), load(work, buffer + plane + i) * sign
             c, d = load(table, i), load(table, count + i)
             store(work, buffer + i, a * c - b * d)
             store(work, buffer + plane + i, a * d + b * c)
 
+    @inlined
     def transform(self, source: int) -> int:
         """Transforms one buffer, and returns the one that holds the result."""
         work, twiddles, plane, rows, columns = self.work, self.twiddles, self.plane, self.rows, self.columns
@@ -102,7 +115,7 @@ class _ComplexFFT(Struct):
                 turn += 2 * radix
             source, target = target, source
             if index + 1 == self.first_passes:
-                self.multiply(source, self.matrix_twiddles)
+                self.multiply(source, self.matrix_twiddles, 1)
                 for part in range(2):
                     for row in range(0, height, LANES):
                         for column in range(0, width, LANES):
@@ -127,12 +140,55 @@ def _chirps(length: int) -> tuple[int, np.ndarray, np.ndarray]:
     longer = _smooth(2 * length)
     index = np.arange(longer)
     chirp = _turns(np.minimum(index, longer - index) ** 2, 2 * length)
-    return longer, _planar(chirp * (index < length)), _planar(np.fft.fft(chirp.conj()) / longer)
+    return longer, _planar(chirp * (index < length)), _planar(np.fft.ifft(chirp))
 
 
 @functools.cache
 def _untangling(half: int) -> np.ndarray:
     return _planar(_turns(np.arange(half + 1), 2 * half) * -0.5j)
+
+
+class _Packed(Struct):
+    """Transforms `2 * half` real samples as `half` complex ones: even samples are real parts, odd ones imaginary."""
+
+    def __init__(self, half: int) -> None:
+        self.half = half
+        length, self.chirp, self.chirp_spectrum = _chirps(half)
+        self.core = _ComplexFFT(length)
+        self.untangling = _untangling(half)
+
+    def run(self, inverse: int) -> int:
+        """Transforms the first buffer of the core, and returns the one that holds the result."""
+        core, half, buffer = self.core, self.half, LANES
+        work, plane, longer = core.work, core.plane, self.chirp.size // 2
+        if inverse:
+            buffer = self.untangle(buffer, 1 / half)
+        if longer:
+            for i in range(half, longer):  # what an earlier call left may not be finite
+                work[buffer + i] = work[buffer + plane + i] = 0
+            core.multiply(buffer, self.chirp, 1)
+        for lap in range(2 if longer else 1):
+            buffer = core.transform(buffer)
+            if longer:  # conjugates on both sides make the second transform an inverse
+                core.multiply(buffer, self.chirp if lap else self.chirp_spectrum, -1)
+        if inverse:
+            return buffer
+        work[buffer + half], work[buffer + plane + half] = work[buffer], work[buffer + plane]
+        return self.untangle(buffer, 1.0)
+
+    @inlined
+    def untangle(self, source: int, scale: float) -> int:
+        """Combines bins k and half - k, which leads from the complex spectrum to the real one, and back."""
+        work, table, plane, mirror = self.core.work, self.untangling, self.core.plane, source + self.half + 1 - LANES
+        count, target = table.size // 2, self.core.other(source)
+        for i in range(0, count, LANES):
+            a, b = load(work, source + i) * scale, load(work, source + plane + i) * scale
+            c, d = load(work, mirror - i), load(work, mirror + plane - i)
+            c, d = first_reversed(c, c) * scale, first_reversed(d, d) * scale
+            cosine, sine = load(table, i), load(table, count + i)
+            store(work, target + i, (a + c) * 0.5 + (a - c) * cosine - (b + d) * sine)
+            store(work, target + plane + i, (b - d) * 0.5 + (a - c) * sine + (b + d) * cosine)
+        return target
 
 
 class RealFFT(Struct):
@@ -145,13 +201,13 @@ class RealFFT(Struct):
     def __init__(self, size: int) -> None:
         if size < 2 or size % 2:
             raise ValueError(f"the FFT size is {size}; it must be even and positive")
-        self.size, self.half = int(size), int(size) // 2
-        length, self.chirp, self.chirp_spectrum = _chirps(self.half)
-        self.core = _ComplexFFT(length)  # takes even samples as real parts and odd samples as imaginary parts
-        self.untangling = _untangling(self.half)
+        self.size = int(size)
+        self.packed = _Packed(self.size // 2)
+        # Reached through a pointer, the transform is compiled and cached once instead of into every caller.
+        self.code = c_function(_Packed.run, types.intp(self.packed._numba_type_, types.intp)).address
 
     def forward(self, samples: np.ndarray, real: np.ndarray, imag: np.ndarray) -> None:
-        work, plane, half = self.core.work, self.core.plane, self.half
+        work, plane, half = self.packed.core.work, self.packed.core.plane, self.packed.half
         whole = half & -LANES
         for i in range(0, whole, LANES):
             a, b = load(samples, 2 * i), load(samples, 2 * i + LANES)
@@ -159,9 +215,7 @@ class RealFFT(Struct):
             store(work, LANES + plane + i, odds(a, b))
         for i in range(whole, half):
             work[LANES + i], work[LANES + plane + i] = samples[2 * i], samples[2 * i + 1]
-        source = self.transform(LANES)
-        work[source + half], work[source + plane + half] = work[source], work[source + plane]
-        result = self.untangle(source, source + plane, 1.0)
+        result = call_method(self.code, self.packed, 0)
         for i in range(0, whole, LANES):
             store(real, i, load(work, result + i))
             store(imag, i, load(work, result + plane + i))
@@ -170,7 +224,7 @@ class RealFFT(Struct):
 
     def inverse(self, real: np.ndarray, imag: np.ndarray, samples: np.ndarray) -> None:
         """Conjugating, before and after, turns the forward steps into their inverses."""
-        work, plane, half = self.core.work, self.core.plane, self.half
+        work, plane, half = self.packed.core.work, self.packed.core.plane, self.packed.half
         whole = half & -LANES
         for i in range(0, whole, LANES):
             store(work, LANES + i, load(real, i))
@@ -178,42 +232,10 @@ class RealFFT(Struct):
         for i in range(whole, half + 1):
             work[LANES + i], work[LANES + plane + i] = real[i], -imag[i]
         work[LANES + plane] = work[LANES + plane + half] = 0
-        result = self.transform(self.untangle(LANES, LANES + plane, 1 / half))
+        result = call_method(self.code, self.packed, 1)
         for i in range(0, whole, LANES):
             a, b = load(work, result + i), -load(work, result + plane + i)
             store(samples, 2 * i, zip_low(a, b))
             store(samples, 2 * i + LANES, zip_high(a, b))
         for i in range(whole, half):
             samples[2 * i], samples[2 * i + 1] = work[result + i], -work[result + plane + i]
-
-    @inlined
-    def untangle(self, real: int, imag: int, scale: float) -> int:
-        """Combines bins k and half - k, which leads from the complex spectrum to the real one, and back."""
-        work, table, plane, mirror = self.core.work, self.untangling, self.core.plane, self.half + 1 - LANES
-        count, target = table.size // 2, self.core.other(real)
-        for i in range(0, count, LANES):
-            a, b = load(work, real + i) * scale, load(work, imag + i) * scale
-            c, d = load(work, real + mirror - i), load(work, imag + mirror - i)
-            c, d = first_reversed(c, c) * scale, first_reversed(d, d) * scale
-            cosine, sine = load(table, i), load(table, count + i)
-            store(work, target + i, (a + c) * 0.5 + (a - c) * cosine - (b + d) * sine)
-            store(work, target + plane + i, (b - d) * 0.5 + (a - c) * sine + (b + d) * cosine)
-        return target
-
-    def transform(self, buffer: int) -> int:
-        core = self.core
-        work, plane, length = core.work, core.plane, self.chirp.size // 2
-        if length:
-            for i in range(self.half, length):  # what an earlier call left may not be finite
-                work[buffer + i] = work[buffer + plane + i] = 0
-            core.multiply(buffer, self.chirp)
-        for step in range(2 if length else 1):
-            buffer = core.transform(buffer)
-            if length:  # conjugates on both sides make the second transform an inverse
-                if not step:
-                    core.multiply(buffer, self.chirp_spectrum)
-                for i in range(buffer + plane, buffer + plane + length, LANES):
-                    store(work, i, -load(work, i))
-        if length:
-            core.multiply(buffer, self.chirp)
-        return buffer

@@ -27,7 +27,7 @@ def _shuffler(lanes: Iterable[int]) -> Any:
     """An intrinsic that picks these lanes from two vectors laid end to end."""
 
     def pick(_: Any, a: Any, b: Any) -> Any:
-        return vector(vector, vector), lambda context, builder, signature, args: _shuffle(builder, *args, lanes)
+        return vector(vector, vector), lambda context, builder, _, args: _shuffle(builder, args[0], args[1], lanes)
 
     return intrinsic(pick)
 
@@ -151,3 +151,14 @@ def transpose(_: Any, work: Any, source: Any, source_step: Any, target: Any, tar
             data.store(row, args[3], index, args[4])
 
     return types.void(work, *[types.intp] * 4), emit
+
+
+@intrinsic
+def call_method(_: Any, code: Any, struct: Any, number: Any) -> Any:
+    """Calls the C function at address `code`, which takes a Struct and an integer and returns an integer."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(args[2].type, [args[1].type, args[2].type])
+        return builder.call(builder.inttoptr(args[0], kind.as_pointer()), args[1:])
+
+    return types.intp(types.int64, struct, types.intp), emit

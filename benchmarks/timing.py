@@ -5,6 +5,9 @@ import math
 import resource
 import time
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import rtfilter
 
 
 def cpu_time() -> float:
@@ -48,3 +51,16 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for row in rows:
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print()
+
+
+def streaming_seconds(preset: Any, rate: int, signal: Any, reference: Any = None, block: int | None = None) -> float:
+    """CPU time of `Chain.process` over a signal, whole or in blocks."""
+    chain, size = rtfilter.Chain(preset, rate), block or len(signal)
+    cuts = [slice(start, start + size) for start in range(0, len(signal), size)]
+    pieces = [(signal[cut], None if reference is None else reference[cut]) for cut in cuts]
+
+    def work() -> None:
+        for piece in pieces:
+            chain.process(*piece)
+
+    return best_seconds(work)

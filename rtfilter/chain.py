@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rtfilter.engine.block import MAX_CHANNELS, MAX_REFERENCES, Format
-from rtfilter.engine.jit import compiled
+from rtfilter.engine.jit import compiled_unchecked
 from rtfilter.engine.priming import prime
 from rtfilter.engine.program import Program, missing_reference
 from rtfilter.engine.runner import Runner
@@ -58,10 +58,8 @@ def as_pair(signal: ArrayLike, reference: ArrayLike | None) -> tuple[np.ndarray,
 
 
 def _flat(frames: np.ndarray) -> np.ndarray:
-    if frames.dtype is not _FLOAT32 or not frames.flags.carray:
-        with np.errstate(over="ignore"):  # the runner treats what overflows as missing
-            frames = np.array(frames, np.float32, order="C")
-    return frames.ravel()
+    with np.errstate(over="ignore"):  # the runner treats what overflows as missing
+        return np.ascontiguousarray(frames, _FLOAT32).ravel()
 
 
 class Chain:
@@ -88,7 +86,8 @@ class Chain:
     def _start(self, format: Format) -> None:
         self.runner = Runner(self._program(self._stages, format, self._min_latency), format)
         self.format = format
-        self._process = compiled(self.runner.process)
+        self._process = compiled_unchecked(self.runner.process, *[_NOTHING] * 4)
+        self._fitting_shapes: Any = None
         self._set_mix()
 
     def _program(self, stages: Sequence[Stage], format: Format, min_latency: int) -> Program:
@@ -126,9 +125,14 @@ class Chain:
 
     def process(self, block: ArrayLike, reference: ArrayLike | None = None) -> np.ndarray:
         """Returns float32 of the block's shape, (frames,) or (frames, channels), `latency` samples late."""
-        block = np.asarray(block)
-        signal, beside = self._fit(block, reference)
-        cleaned = np.empty(signal.size, np.float32)
+        block, beside = np.asarray(block), _NOTHING if reference is None else np.asarray(reference)
+        if (block.shape, beside.shape) == self._fitting_shapes and block.dtype is beside.dtype is _FLOAT32:
+            signal, beside = block.ravel(), beside.ravel()  # the checks cost more than filtering a short block
+        else:
+            shapes = block.shape, beside.shape
+            signal, beside = self._fit(block, reference)
+            self._fitting_shapes = shapes if (reference is None) == (not self.format.references) else None
+        cleaned = np.empty(signal.size, _FLOAT32)
         self._process(signal, beside, cleaned, _NOTHING)
         return cleaned if block.ndim == 1 else cleaned.reshape(block.shape)
 
@@ -142,13 +146,13 @@ class Chain:
             if not self.runner.frames and self._given[0] in (None, channels) and self._given[1] in (None, references):
                 self._start(Format(format.rate, channels, references))
             elif channels == format.channels and not self._needs_reference:
-                beside = np.zeros((len(signal), format.references), np.float32)
+                beside = np.zeros((len(signal), format.references), np.float32)  # no stage listens to it
             else:
                 raise RtfilterError(
                     f"the block has {channels} channels and {references} reference channels; "
                     f"this chain runs with {format.channels} and {format.references}"
                 )
-        return _flat(signal), _flat(beside) if beside.size else _NOTHING
+        return _flat(signal), _flat(beside)
 
     def prime(self, opening: ArrayLike, reference: ArrayLike | None = None) -> None:
         """Lets stages adapt on a recording's opening, which is then still to be passed to `process`."""

@@ -96,6 +96,13 @@ def compiled(function: Function) -> Function:
     return _dispatcher(function, source_digest(function.__module__))
 
 
+def compiled_unchecked(method: Any, *examples: Any) -> Callable[..., Any]:
+    """`compiled`, half a microsecond quicker per call, for a caller that vouches for the types of the `examples`."""
+    call: Any = compiled(method)
+    entry = call.func.compile(tuple(map(numba.typeof, (method.__self__, *examples))))
+    return functools.partial(entry, method.__self__)
+
+
 @functools.cache  # also keeps the machine code alive
 def c_function(function: Any, signature: Any) -> Any:
     """Compiles to a C function, whose `.address` can be called from any thread."""

@@ -59,10 +59,40 @@ def _adapt(weights: np.ndarray, at: int, kept: np.float32, change: Vector) -> Ve
     return updated
 
 
-class LMSFilter(Struct):
-    """Each pass over the weights applies the previous sample's update and takes this sample's dot products.
+class SlidingSums(Struct):
+    """Sums of the last `length` values of two series, with no subtraction whose rounding would outlast a loud sound.
 
-    Weights run from the oldest sample to the newest, behind zeros that fill the first vector.
+    The window is the start of this stretch of `length` values plus the end of the previous one.
+    """
+
+    def __init__(self, length: int, tick: int) -> None:
+        self.values = zeros((2, tick))
+        self.stretch = zeros((2, length + 1))  # this stretch's values, then the sums from each place of the last
+        self.place, self.first, self.second = 0, 0.0, 0.0
+
+    def replace_values_by_sums(self, frames: int) -> None:
+        values, stretch, length = self.values, self.stretch, self.stretch.shape[1] - 1
+        place, first, second = np.uint64(self.place), self.first, self.second  # unsigned indices need no wrap-around
+        for i in range(frames):
+            stretch[0, place], stretch[1, place] = values[0, i], values[1, i]
+            first, second, place = first + values[0, i], second + values[1, i], place + np.uint64(1)
+            values[0, i], values[1, i] = first + stretch[0, place], second + stretch[1, place]
+            if place == np.uint64(length):
+                first = second = np.float32(0)
+                while place:
+                    place -= np.uint64(1)
+                    stretch[0, place] = first = first + stretch[0, place]
+                    stretch[1, place] = second = second + stretch[1, place]
+                first = second = np.float32(0)
+        self.place, self.first, self.second = place, first, second
+
+
+class LMSFilter(Struct):
+    """Exact LMS, arranged so that a sample need not wait for the one before.
+
+    The stored weights lag by one update, whose effect on the estimate is its step times u(n).u(n-1). One pass over
+    them applies the update before that and takes the dot product. They run from the oldest sample to the newest,
+    behind zeros that fill the first vector.
     """
 
     def __init__(self, settings: Settings, format: Format, taps: int, inputs: int, delay: int) -> None:
@@ -71,15 +101,18 @@ class LMSFilter(Struct):
         width = padded(taps)
         self.weights = zeros((inputs, width))
         self.in_use = constant(np.arange(LANES) >= width - taps)
-        self.line = DelayLine(inputs, width + delay + 1, format.tick)
-        self.signs = DelayLine(inputs, width + delay + 1, format.tick) if settings.sign_of_data else self.line
-        self.step, self.kept = 0.0, 1.0  # of the update still to be applied
+        self.line = DelayLine(inputs, width + delay + 2, format.tick)
+        self.signs = DelayLine(inputs, width + delay + 2, format.tick) if settings.sign_of_data else self.line
+        self.products = SlidingSums(taps, format.tick)  # u(n).u(n) and u(n).u(n-1)
+        self.older_step, self.older_kept, self.step, self.kept = 0.0, 1.0, 0.0, 1.0  # the updates still to be applied
 
     def current_weights(self) -> np.ndarray:
         """(inputs, taps), newest sample first."""
-        end = self.signs.end - self.delay
-        pending = np.float32(self.step) * self.signs.rows[:, end - self.taps : end]
-        return (self.kept * self.weights[:, -self.taps :] + pending)[:, ::-1]
+        weights, end = self.weights[:, -self.taps :], self.signs.end - self.delay
+        with np.errstate(all="ignore"):  # they may be diverging
+            for age, kept, step in (1, self.older_kept, self.older_step), (0, self.kept, self.step):
+                weights = kept * weights + step * self.signs.rows[:, end - age - self.taps : end - age]
+        return weights[:, ::-1]
 
     def take_in(self, inputs: np.ndarray, frames: int) -> None:
         self.line.push(inputs, frames)
@@ -89,48 +122,58 @@ class LMSFilter(Struct):
                 signs = self.signs.latest(index, frames, 0)
                 for i in range(frames):
                     signs[i] = np.sign(inputs[index, i])
+        energies, overlaps = self.products.values[0], self.products.values[1]
+        for index in range(len(inputs)):
+            new, before = self.line.latest(index, frames, self.delay), self.signs.latest(index, frames, self.delay + 1)
+            for i in range(frames):
+                energies[i] = new[i] * new[i] + (energies[i] if index else np.float32(0))
+                overlaps[i] = new[i] * before[i] + (overlaps[i] if index else np.float32(0))
+        self.products.replace_values_by_sums(frames)
 
     def run(self, signal: np.ndarray, inputs: np.ndarray, copied: np.ndarray) -> None:
         self.take_in(inputs, signal.size)
+        settings, width = self.settings, self.weights.shape[1]
+        # Each call is compiled in place, so constants strip the common short filters of their branches and loops.
+        plain = len(inputs) == 1 and not (settings.guarded or settings.sign_of_error or settings.output_estimate)
+        if plain and width == 2 * LANES:
+            self.adapt(signal, copied, 1, 2 * LANES, True)
+        elif plain:
+            self.adapt(signal, copied, 1, width, True)
+        else:
+            self.adapt(signal, copied, len(inputs), width, False)
+
+    @inlined
+    def adapt(self, signal: np.ndarray, copied: np.ndarray, inputs: int, width: int, plain: bool) -> None:
         settings, weights, line, signs = self.settings, self.weights, self.line.rows, self.signs.rows
-        mu, eps, guarded, normalised = settings.mu, settings.eps + TINY, settings.guarded, settings.normalised
-        width, in_use = weights.shape[1], load(self.in_use, 0)
+        mu, eps, leaves, normalised = settings.mu, settings.eps + TINY, settings.kept, settings.normalised
+        in_use, energies, overlaps = load(self.in_use, 0), self.products.values[0], self.products.values[1]
         first = self.line.end - self.delay - signal.size + 1 - width
-        step, kept = self.step, self.kept
+        older_step, older_kept, step, kept = self.older_step, self.older_kept, self.step, self.kept
         for i in range(signal.size):
-            estimates = energies = splat(0)
-            for index in range(len(weights)):
+            sums = more_sums = splat(0)  # two hide the additions' latency
+            for index in range(inputs):
                 at, lag = index * width, first + i + index * (line.shape[1] - width)  # flat indices
-                u = load(line, at + lag) * in_use
-                estimates += _adapt(weights, at, kept, load(signs, at + lag - 1) * in_use * step) * u
-                energies += u * u
-                more_estimates = more_energies = splat(0)  # two sums of each hide the additions' latency
-                end, at = at + width, at + LANES
-                while at + LANES < end:
-                    u, v = load(line, at + lag), load(line, at + lag + LANES)
-                    estimates += _adapt(weights, at, kept, load(signs, at + lag - 1) * step) * u
-                    more_estimates += _adapt(weights, at + LANES, kept, load(signs, at + lag + LANES - 1) * step) * v
-                    energies += u * u
-                    more_energies += v * v
-                    at += 2 * LANES
-                if at < end:
-                    u = load(line, at + lag)
-                    more_estimates += _adapt(weights, at, kept, load(signs, at + lag - 1) * step) * u
-                    more_energies += u * u
-                estimates += more_estimates
-                energies += more_energies
-            estimate, energy, kept = total(estimates), total(energies), settings.kept
+                change = load(signs, at + lag - 2) * in_use * older_step
+                sums += _adapt(weights, at, older_kept, change) * load(line, at + lag)
+                for vector in range(1, width // LANES):
+                    rest = at + vector * LANES
+                    change = load(signs, rest + lag - 2) * older_step
+                    sums, more_sums = (
+                        more_sums + _adapt(weights, rest, older_kept, change) * load(line, rest + lag),
+                        sums,
+                    )
+            energy, estimate = energies[i], kept * total(sums + more_sums) + step * overlaps[i]
+            older_step, older_kept, kept = step, kept, leaves
             error = signal[i] - estimate
-            if guarded:
+            if not plain and settings.guarded:
                 if self.guard.diverged(signal[i], error) or copied[i]:
                     estimate, error, kept = np.float32(0), signal[i], np.float32(0)
                 step = mu * self.guarded_error(error, energy)
             else:
-                step = (np.sign(error) if settings.sign_of_error else error) * (
-                    mu / (eps + energy) if normalised else mu
-                )
-            signal[i] = estimate if settings.output_estimate else error
-        self.step, self.kept = step, kept
+                step = np.sign(error) if not plain and settings.sign_of_error else error
+                step *= mu / (eps + energy) if normalised else mu
+            signal[i] = estimate if not plain and settings.output_estimate else error
+        self.older_step, self.older_kept, self.step, self.kept = older_step, older_kept, step, kept
 
     @inlined
     def guarded_error(self, error: np.float32, energy: np.float32) -> np.float32:

@@ -47,6 +47,7 @@ class Cleaner:
         preset = load_preset(default_preset(rate, references > 0) if preset is None else preset)
         self.chain = Chain(preset, format.rate, channels, references)
         self.chain.strength = strength
+        self._raw = any(stage.takes_raw_values for stage in preset.stages)
         self._look_ahead = round(max([0, *(stage.look_ahead_s for stage in preset.stages)]) * rate)
 
     def stream(self, pieces: Iterable[tuple[ArrayLike, ArrayLike | None]]) -> Iterator[Piece]:
@@ -72,11 +73,12 @@ class Cleaner:
                 for start in range(0, len(signal), step):
                     yield from self._advance(signal[start : start + step], reference[start : start + step])
         if self.chain.latency:
+            beyond = np.nan if self._raw else 0  # the chain holds the last sample over NaN: no step from an offset
             tail = (self.chain.latency, signal.shape[1]), (self.chain.latency, reference.shape[1])
-            yield from self._align(self._run(*(np.zeros(shape, np.float32) for shape in tail)))
+            yield from self._align(self._run(*(np.full(shape, beyond, np.float32) for shape in tail)))
 
     def _begin(self, signal: np.ndarray, reference: np.ndarray) -> None:
-        raw, second = any(stage.takes_raw_values for stage in self.chain.stages), round(OFFSET_S * self.chain.rate)
+        raw, second = self._raw, round(OFFSET_S * self.chain.rate)
         self._scale, self._reference_scale = _Scale(signal[:second], raw), _Scale(reference[:second], raw)
         self._waiting = signal[:0]  # input whose output is still inside the chain
         self._to_skip = self.chain.latency

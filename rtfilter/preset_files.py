@@ -54,10 +54,11 @@ PresetLike: TypeAlias = str | os.PathLike[str] | Preset | Stage | Sequence[Stage
 def find_stage(stages: Sequence[Stage], which: int | str) -> int:
     """The index of a stage, given that index or the stage's name."""
     found = [index for index, stage in enumerate(stages) if which in (index, stage.name)]
-    if len(found) != 1:
-        names = ", ".join(stage.name for stage in stages) or "none"
-        problem = f"several {which} stages, so give its place instead" if found else "no such stage"
-        raise RtfilterError(f"the chain has {problem}{'' if isinstance(which, int) else f' ({which})'}; it has {names}")
+    if len(found) > 1:
+        raise RtfilterError(f"the chain has several {which} stages; give the place of one instead of its name")
+    if not found:
+        missing = f"named {which!r}" if isinstance(which, str) else "at that place"
+        raise RtfilterError(f"the chain has no stage {missing}; it has {', '.join(s.name for s in stages) or 'none'}")
     return found[0]
 
 
@@ -119,7 +120,7 @@ def _locate(preset: str | os.PathLike[str]) -> Path:
 def _read(path: Path) -> Preset:
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise RtfilterError(f"it is larger than {MAX_TEXT_BYTES >> 20} MiB, and a preset is a short TOML text")
-    document = tomllib.loads(path.read_text("utf-8-sig"))
+    document = _lower_keys(tomllib.loads(path.read_text("utf-8-sig")))
     version, tables = document.pop("format", None), document.pop("stage", [])
     description = document.pop("description", "")
     if type(version) is not int or version < 1:
@@ -128,9 +129,18 @@ def _read(path: Path) -> Preset:
         raise RtfilterError(f"its format {version} is newer than this rtfilter's {FORMAT_VERSION}; upgrade rtfilter")
     if document:
         raise RtfilterError(f"it has the unknown key {next(iter(document))!r}; use format, description and [[stage]]")
-    if not isinstance(tables, list) or not all(isinstance(table, dict) and "type" in table for table in tables):
+    if not isinstance(tables, list) or not all(
+        isinstance(table, dict) and "type" in _lower_keys(table) for table in tables
+    ):
         raise RtfilterError('each stage must be a [[stage]] table with a line such as type = "hum"')
-    return Preset(tuple(_read_stage(table, path) for table in tables), str(description))
+    return Preset(tuple(_read_stage(_lower_keys(table), path) for table in tables), str(description))
+
+
+def _lower_keys(table: dict[str, Any]) -> dict[str, Any]:
+    lowered = {key.lower(): value for key, value in table.items()}
+    if len(lowered) < len(table):
+        raise RtfilterError("it gives a key twice, in different letter case")
+    return lowered
 
 
 def _read_stage(table: dict[str, Any], path: Path) -> Stage:

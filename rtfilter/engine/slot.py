@@ -46,7 +46,7 @@ class Slot(Struct):
         self._stage, self._state = stage, state
         self.code = c_function(type(state).process, types.void(state._numba_type_, block._numba_type_)).address
         self.state = state._address
-        self.latency, self.upstream = int(state.latency), upstream  # its own delay, and that of the stages before it
+        self.latency, self.upstream = int(getattr(state, "latency", 0)), upstream  # the delay before this stage
         self.needs_reference = stage.needs_reference
         self.kin = kin  # slots of equal kin have the same memory layout
         self.idle_frames = 0

@@ -37,7 +37,7 @@ class Settings(Struct):
 class State(Struct):
     """A running filter. The engine resets it by restoring the memory that `__init__` left."""
 
-    latency = 0  # samples by which the output trails the input; depends on the rate, never on the channel counts
+    latency: int  # samples by which the output trails the input, if any; never depends on the channel counts
 
     def process(self, block: Block) -> None:
         """The kernel: filters the block in place, with the same result however the stream is cut into blocks."""

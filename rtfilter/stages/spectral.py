@@ -1,0 +1,137 @@
+"""The classical spectral denoiser."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rtfilter.engine.arrays import zeros
+from rtfilter.engine.block import MAX_CHANNELS, Format
+from rtfilter.engine.fft import _smooth as fast_length
+from rtfilter.engine.parameters import parameter
+from rtfilter.engine.simd import LANES, load, maximum, minimum, square_root, store
+from rtfilter.engine.stage import Rehearsal, Settings, WeightedStage
+from rtfilter.engine.vector_math import exp
+from rtfilter.errors import RtfilterError
+from rtfilter.stages.framing import FramedState, Frames, limit_parameter
+from rtfilter.stages.spectral_noise import MAX_POWER, MAX_RATIO, MIN_POWER, NoiseTracker, frame_powers, smoothed
+
+SNR_MEMORY_S = 0.3  # of the decision-directed estimate: longer gives less musical noise, and duller onsets
+MIN_SNR = 0.01  # keeps what is left of the noise an even hiss
+GAIN_SPREAD = 0.15  # of each neighbour's gain, which blunts the lone peaks that sound as musical noise
+# v exp(E1(v)) = v + AT_ZERO exp(-FALL v) to 0.5%, where E1 is the exponential integral.
+AT_ZERO, FALL = math.exp(-np.euler_gamma), 0.82
+LOOK_AHEAD_S = 4.0  # long enough to hold a pause
+MAX_PROFILE_S = 60.0  # more would not change the mean
+
+
+class SpectralState(FramedState):
+    def __init__(self, stage: "Spectral", format: Format) -> None:
+        hop = stage.hop(format.rate)
+        super().__init__(Frames(format.channels, hop, stage.limit_db))
+        bins, hop_s = self.frames.power.size, hop / format.rate
+        profile = np.zeros(bins)
+        if stage.weights:
+            power = np.clip(stage.weights["noise_density"] / hop_s, MIN_POWER, MAX_POWER)
+            hz = np.arange(hop + 1) / (2 * hop_s)
+            profile[: hop + 1] = np.interp(hz, stage.weights["frequency_hz"], power, right=0)
+        self.tracker = NoiseTracker(profile, hop_s, stage.keep_tones)
+        self.settings = Settings(margin=10 ** (stage.sensitivity_db / 10))
+        self.snr_memory = math.exp(-hop_s / SNR_MEMORY_S)
+        self.kept_power, self.gains = zeros(bins), zeros(bins + 2 * LANES)
+
+    def prime(self, signal: np.ndarray, reference: np.ndarray, rehearse: Rehearsal) -> None:
+        self.tracker.foresee(frame_powers(signal, self.frames.hop))
+
+    def choose_gains(self, loudest: float) -> None:
+        if loudest == 0:
+            self.tracker.skip()
+            return
+        frames, power, kept, gains = self.frames, self.frames.power, self.kept_power, self.gains
+        frames.measure(1 / frames.hop)
+        for i in range(0, power.size, LANES):
+            store(power, i, minimum(maximum(load(power, i), MIN_POWER), MAX_POWER))
+        self.tracker.update(power)
+        noise, margin, memory = self.tracker.noise, self.settings.margin, self.snr_memory
+        for i in range(0, power.size, LANES):
+            per_noise = 1.0 / (load(noise, i) * margin)
+            ratio = minimum(maximum(load(power, i) * per_noise, 1 / MAX_RATIO), MAX_RATIO)
+            snr = load(kept, i) * per_noise * memory + maximum(ratio - 1.0, 0.0) * (1 - memory)
+            snr = minimum(maximum(snr, MIN_SNR), MAX_RATIO)
+            wiener = snr / (1.0 + snr)
+            squared = minimum(wiener * (wiener + exp(wiener * ratio * -FALL) * AT_ZERO / ratio), 1.0)
+            store(kept, i, squared * load(power, i))
+            store(gains, LANES + i, square_root(squared))
+        gains[LANES - 1], gains[LANES + frames.hop + 1] = gains[LANES + 1], gains[LANES + frames.hop - 1]
+        for i in range(0, power.size, LANES):
+            store(frames.gain_real, i, smoothed(gains, LANES + i, GAIN_SPREAD))
+
+
+class Spectral(WeightedStage):
+    """Removes steady noise from music or speech by classical means: no network, and nothing learned beforehand.
+
+    Each frequency gets the log-spectral amplitude gain, `W exp(E1(W P / N) / 2)`, where `P` is its power, `N` the
+    noise's, and `W` the Wiener gain from a decision-directed SNR (Ephraim and Malah, 1985). `N` is tracked all the
+    time (Gerkmann and Hendriks, 2012), unless `with_profile` has measured it. All channels get the same gains.
+    It runs at any rate and level, with about `window_ms` of latency.
+    """
+
+    name = "spectral"
+    limit_db: float = limit_parameter(22.0)
+    sensitivity_db: float = parameter(
+        2.5, "How far above its estimate the noise is taken to be.", low=-6, high=18, unit="dB", live=True
+    )
+    window_ms: float = parameter(
+        24.0,
+        "The length of a frame, and the latency. Longer ones tell notes apart, and shorter ones keep attacks sharp.",
+        low=8,
+        high=200,
+        unit="ms",
+        logarithmic=True,
+    )
+    keep_tones: bool = parameter(True, "Take steady tones for held notes, not noise, unless they are in the profile.")
+
+    def check(self) -> None:
+        if self.weights:
+            hz = self.weight("frequency_hz", None).astype(float)
+            density = self.weight("noise_density", len(hz))
+            if len(hz) < 2 or (np.diff(hz) <= 0).any() or (density < 0).any():
+                raise RtfilterError("the noise profile must have two or more rising frequencies, and no negative power")
+
+    def hop(self, rate: float) -> int:
+        """Half a frame, in samples, rounded up to a length that transforms quickly."""
+        return fast_length(round(self.window_ms / 2000 * rate))
+
+    def with_profile(self, noise: ArrayLike, rate: float) -> "Spectral":
+        """A copy that removes this noise, a stretch with nothing else in it, as (frames,) or (frames, channels).
+
+        It must be in the units of the signal; as in `clean`, integer audio is scaled to +-1. The copy runs at any rate,
+        and tracks the noise at frequencies that the profile does not reach.
+        """
+        samples = np.asarray(noise)
+        samples = samples[:, None] if samples.ndim == 1 else samples
+        if samples.dtype.kind not in "fiu" or samples.ndim != 2 or not 1 <= samples.shape[1] <= MAX_CHANNELS:
+            raise RtfilterError(
+                f"the noise is {samples.dtype} of shape {samples.shape}; it must be numbers, (frames,) or "
+                "(frames, channels)"
+            )
+        hop = self.hop(Format(rate).rate)
+        unit = 2.0 ** (8 * samples.itemsize - 1) if samples.dtype.kind != "f" and samples.itemsize <= 4 else 1.0
+        samples = samples[: round(MAX_PROFILE_S * rate)] / np.float64(unit)
+        samples[~np.isfinite(samples)] = np.nan
+        samples -= np.nansum(samples, axis=0) / np.maximum((~np.isnan(samples)).sum(axis=0), 1)  # an offset is no noise
+        powers = frame_powers(samples, hop)
+        if len(powers) < 2:
+            raise RtfilterError(
+                f"the noise for the profile is silent or too short ({len(samples) / rate:.3g} s); "
+                f"give at least {3 * hop / rate:.2g} s of the noise alone, and better a second"
+            )
+        hz = np.linspace(0, rate / 2, hop + 1)
+        return self.replace(weights={"frequency_hz": hz, "noise_density": powers.mean(axis=0) * hop / rate})
+
+    @property
+    def look_ahead_s(self) -> float:
+        return LOOK_AHEAD_S
+
+    def build(self, format: Format) -> SpectralState:
+        return SpectralState(self, format)

@@ -1,0 +1,105 @@
+"""The noise's spectrum: tracked as the stream goes, or measured from a recording."""
+
+import math
+
+import numpy as np
+
+from rtfilter.engine.arrays import constant, zeros
+from rtfilter.engine.jit import inlined
+from rtfilter.engine.simd import LANES, Vector, load, maximum, minimum, select_greater, store
+from rtfilter.engine.struct import Struct
+from rtfilter.engine.vector_math import sigmoid
+from rtfilter.stages.framing import sine_window
+
+MIN_POWER, MAX_POWER = 1e-30, 1e30  # leaves float32 room for the factors below
+MAX_RATIO = 1e8  # of a bin's power to the noise: beyond it the gain is one
+TRACKING_S = 0.11  # how fast the estimate follows bins that hold only noise
+PRESENT_SNR = 10**1.5  # what a bin that holds signal is taken to have
+PRESENCE_S, STUCK = 0.15, 0.99  # a bin that seems to hold signal for five times this long may be noise that has risen
+MAX_STEP = 1e4  # times the estimate, the most that one frame counts for: a wild sample must not linger
+OPENING_S = 0.06  # of a stream, taken to be noise where nothing better is known
+TONE_REACH = 2  # bins to either side: a peak that falls off within them is a tone
+TONE_HEADROOM = 3.0  # over the floor around it, which is a minimum and so lies below the mean
+LOWEST_TONE_HZ = 60.0  # a peak below this is rumble
+QUIET_SHARE = 0.15  # of an opening's frames, taken to be the pauses
+
+
+@inlined
+def smoothed(values: np.ndarray, at: int, side: float) -> Vector:
+    """The vector at `at`, with the share `side` of each neighbouring bin mixed in."""
+    return load(values, at) * (1 - 2 * side) + (load(values, at - 1) + load(values, at + 1)) * side
+
+
+def frame_powers(samples: np.ndarray, hop: int) -> np.ndarray:
+    """(frames, bins) as `Frames.measure(1 / hop)` gives them, without frames that are silent or have gaps."""
+    starts = np.arange(0, len(samples) - 2 * hop + 1, hop)
+    power = np.zeros((len(starts), hop + 1))
+    with np.errstate(over="ignore", invalid="ignore"):
+        for channel in samples.T:
+            spectra = np.fft.rfft(channel[starts[:, None] + np.arange(2 * hop)] * (sine_window(hop) / hop))
+            power += (spectra.real**2 + spectra.imag**2) / samples.shape[1]
+    loudest = power.max(axis=1)
+    return power[(loudest > 0) & (loudest < MAX_POWER)]
+
+
+class NoiseTracker(Struct):
+    """Averages each bin as far as it is unlikely to hold signal (Gerkmann and Hendriks, 2012).
+
+    Where `profile` is above zero, it stands instead. Arrays other than `noise` have a vector of margin on either side.
+    """
+
+    def __init__(self, profile: np.ndarray, hop_s: float, keep_tones: bool) -> None:
+        bins = profile.size
+        self.frames_seen, self.opening_frames = 0, math.ceil(OPENING_S / hop_s)
+        self.step, self.presence_step = 1 - math.exp(-hop_s / TRACKING_S), 1 - math.exp(-hop_s / PRESENCE_S)
+        self.profile = constant(profile)
+        tones = keep_tones & (np.arange(bins) / (2 * hop_s) >= LOWEST_TONE_HZ)
+        self.ceiling = constant(np.where(tones, 0, MAX_POWER))
+        self.tracked, self.presence, self.ratio, self.floor = (zeros(bins + 2 * LANES) for _ in range(4))
+        self.tracked[:LANES], self.tracked[LANES:] = MAX_POWER, MIN_POWER
+        self.noise = zeros(bins)
+
+    def foresee(self, powers: np.ndarray) -> None:
+        """Starts from the quietest of these frames, so that a recording may begin in the middle of a word."""
+        if len(powers):
+            powers = np.maximum(powers, MIN_POWER)
+            quietest = np.argsort((powers**0.25).sum(axis=1))[: math.ceil(QUIET_SHARE * len(powers))]
+            self.tracked[LANES : LANES + powers.shape[1]] = powers[quietest].mean(axis=0)
+            self.frames_seen = self.opening_frames
+
+    def skip(self) -> None:
+        """For a frame of digital silence, which says nothing about the noise. What follows it may well be a word."""
+        self.frames_seen = self.opening_frames
+
+    def update(self, power: np.ndarray) -> None:
+        """Sets `noise` for a frame whose power lies from MIN_POWER to MAX_POWER."""
+        tracked, ratio, presence = self.tracked, self.ratio, self.presence
+        if self.frames_seen < self.opening_frames:
+            self.frames_seen += 1
+            for i in range(0, power.size, LANES):
+                old = load(tracked, LANES + i)
+                store(tracked, LANES + i, maximum(old + (load(power, i) - old) / self.frames_seen, MIN_POWER))
+        for i in range(0, power.size, LANES):
+            store(ratio, LANES + i, minimum(load(power, i) / load(tracked, LANES + i), MAX_STEP))
+        for i in range(LANES, LANES + power.size, LANES):
+            absent = sigmoid(math.log(1 + PRESENT_SNR) - smoothed(ratio, i, 0.25) * (PRESENT_SNR / (1 + PRESENT_SNR)))
+            present = load(presence, i) + (1.0 - absent - load(presence, i)) * self.presence_step
+            store(presence, i, present)
+            absent = select_greater(present, STUCK, maximum(absent, 1 - STUCK), absent)
+            store(tracked, i, load(tracked, i) * (1.0 + (load(ratio, i) - 1.0) * absent * self.step))
+        self.leave_out_tones()
+
+    def leave_out_tones(self) -> None:
+        """A held note looks like noise to the tracker. A sliding minimum, then maximum, cuts such narrow peaks off."""
+        tracked, floor, noise = self.tracked, self.floor, self.noise
+        for i in range(LANES, LANES + noise.size, LANES):
+            least = load(tracked, i)
+            for reach in range(1, TONE_REACH + 1):
+                least = minimum(least, minimum(load(tracked, i - reach), load(tracked, i + reach)))
+            store(floor, i, least * TONE_HEADROOM)
+        for i in range(0, noise.size, LANES):
+            most = maximum(load(floor, LANES + i), load(self.ceiling, i))
+            for reach in range(1, TONE_REACH + 1):
+                most = maximum(most, maximum(load(floor, LANES + i - reach), load(floor, LANES + i + reach)))
+            known = load(self.profile, i)
+            store(noise, i, select_greater(known, 0.0, known, minimum(load(tracked, LANES + i), most)))

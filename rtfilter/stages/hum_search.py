@@ -1,0 +1,194 @@
+"""Finds mains hum near one nominal frequency, and tells it from voices, notes and noise."""
+
+import cmath
+import math
+
+import numpy as np
+
+from rtfilter.engine.arrays import constant, zeros
+from rtfilter.engine.simd import LANES, load, splat, total
+from rtfilter.engine.struct import Struct
+from rtfilter.stages.hum_comb import PERIODS, TINY, Comb, power, window_samples
+
+LINES = LANES  # the lowest harmonics, which fill one vector
+RANGE_HZ = 1.1  # either side of the nominal frequency
+NYQUIST_MARGIN_HZ = 2.0  # closer than this, a harmonic cannot be told from its mirror image
+
+# Spans of frames that are tried, each every so many frames. Loud hum shows in a short one, faint hum in a long one.
+SPANS = (2, 4, 8, 16, 32, 64)
+VOICE_FRAMES = 32  # speech holds no pitch for this long (0.7 s). In shorter spans only the fundamental counts
+FIT_ROUNDS = 3
+
+# Evidence is a log likelihood ratio, line against no line. Fitted to noise alone it averages about 1.
+LINE_EVIDENCE = 4.0
+FUNDAMENTAL_EVIDENCE = 9.0
+HUM_EVIDENCE = 30.0
+QUICK_LEVEL = 10 ** (-15 / 10)  # of the signal's level: quieter hum can wait for a long span
+LEAST_LEVEL = 10 ** (-60 / 10)
+MINOR_LINE = 10 ** (-30 / 10)  # of all lines' power: says nothing about what their source is
+WOBBLE = 0.03**2  # how far a line may stray from constant, as a share of its power
+STEADY_SHARE = 0.7
+
+
+def harmonics_below_nyquist(hz: float, rate: float) -> int:
+    return int((rate / 2 - NYQUIST_MARGIN_HZ) / hz)
+
+
+class Search(Struct):
+    """Keeps the recent frames of the lowest harmonics, and fits steady lines of one frequency to them.
+
+    After a `find` that succeeds, the fields from `hz` to `lines` describe the hum.
+    """
+
+    def __init__(self, nominal_hz: float, rate: float, hop_s: float) -> None:
+        self.nominal_hz, self.rate, self.hop_s = np.float64(nominal_hz), np.float64(rate), np.float64(hop_s)
+        self.count = min(LINES, harmonics_below_nyquist(nominal_hz, rate))
+        self.comb = Comb(LINES, window_samples(2 * math.pi * nominal_hz / rate))
+        self.frames, self.usable = 0, 0
+        self.on, self.noise = zeros((SPANS[-1], LINES), np.complex128), zeros((SPANS[-1], LINES), np.float64)
+        self.directions = zeros((SPANS[-1], 2, LINES))
+        self.spans = constant(SPANS, np.int64)
+        self.aligned, self.weights = zeros((SPANS[-1], LINES), np.complex128), zeros((SPANS[-1], LINES), np.float64)
+        self.turns = zeros((2, LINES))
+        self.lag_s = np.float64(0)
+        self.hz, self.hz_variance, self.age_s, self.power = (np.float64(0) for _ in range(4))
+        self.phasors, self.variances = zeros(LINES, np.complex128), zeros(LINES, np.float64)
+        self.lines = zeros(LINES, np.bool_)
+        self.span, self.evidence = 0, np.float64(0)
+
+    def listen(self, samples: np.ndarray) -> None:
+        comb = self.comb
+        self.lag_s = comb.analyse(samples, 2 * math.pi * self.nominal_hz / self.rate, self.count) / self.rate
+        self.frames += 1
+        self.usable += 1
+        row = self.row(0)
+        for k in range(self.count):
+            self.on[row, k], self.noise[row, k] = comb.on[k], comb.between[k]
+            direction = comb.on[k] * (1 / math.sqrt(power(comb.on[k]) + comb.between[k]))
+            self.directions[row, 0, k], self.directions[row, 1, k] = direction.real, direction.imag
+
+    def row(self, age: int) -> int:
+        return (self.frames - age) % SPANS[-1]
+
+    def find(self, level: float) -> bool:
+        """Whether there is hum in a signal whose recent power, as a squared amplitude, is `level`."""
+        for span in self.spans[::-1]:
+            if span > self.usable or (self.frames - span // 8) % max(span // 4, 1):
+                continue
+            count = self.count
+            if span < VOICE_FRAMES:
+                count = 1
+                if power(self.on[self.row(0), 0]) < QUICK_LEVEL * level / 2:
+                    continue
+            self.hz = self.most_coherent_hz(span, count)
+            self.fit(span, count)
+            self.span = span
+            if abs(self.hz - self.nominal_hz) <= RANGE_HZ + math.sqrt(self.hz_variance) and self.judge(
+                span, count, level
+            ):
+                self.undo_window()
+                return True
+        return False
+
+    def most_coherent_hz(self, span: int, count: int) -> float:
+        """The frequency at which the frames' phases add up best. Phases alone, so that loud speech cannot outvote."""
+        steps = int(3 * RANGE_HZ * count * span * self.hop_s) + 1  # a third of the highest line's resolution
+        best, best_hz, turns = np.float32(-1), self.nominal_hz, self.turns
+        for i in range(-steps, steps + 1):
+            hz = self.nominal_hz + RANGE_HZ * i / steps
+            step = turn = cmath.rect(1.0, 2 * math.pi * hz * self.hop_s)
+            for k in range(LINES):
+                turns[0, k], turns[1, k] = turn.real * (k < count), turn.imag * (k < count)
+                turn *= step
+            cos, sin, real, imag = load(turns, 0), load(turns, LINES), splat(0), splat(0)
+            for age in range(span - 1, -1, -1):
+                at = self.row(age) * 2 * LINES
+                real, imag = (
+                    real * cos - imag * sin + load(self.directions, at),
+                    real * sin + imag * cos + load(self.directions, at + LINES),
+                )
+            score = total(real * real + imag * imag)
+            if score > best:
+                best, best_hz = score, hz
+        return best_hz
+
+    def fit(self, span: int, count: int) -> None:
+        """Refines the frequency and fits each line, by least squares that are reweighted against outliers."""
+        aligned, weights = self.aligned, self.weights
+        for k in range(LINES):
+            self.phasors[k], self.lines[k] = 0, False
+        for attempt in range(FIT_ROUNDS):
+            step, first = cmath.rect(1.0, 2 * math.pi * self.hz * self.hop_s), 1 + 0j
+            for age in range(span):
+                row, turn = self.row(age), first
+                for k in range(count):
+                    aligned[age, k] = self.on[row, k] * turn
+                    weights[age, k] = 1 / (self.noise[row, k] + power(aligned[age, k] - self.phasors[k]))
+                    turn *= first
+                first *= step
+            slope, sharpness, centre, mass = 0.0, TINY, 0.0, TINY
+            for k in range(count):
+                weight, ages, squares, mean, moment = 0.0, 0.0, 0.0, 0j, 0j
+                for age in range(span):
+                    w = weights[age, k]
+                    weight, ages, squares = weight + w, ages + w * age, squares + w * age * age
+                    mean, moment = mean + w * aligned[age, k], moment + w * age * aligned[age, k]
+                mean *= 1 / weight
+                self.phasors[k], self.variances[k] = mean, 2 / weight
+                if k == 0 or power(mean) > LINE_EVIDENCE * self.variances[k]:
+                    slope += (k + 1) * (moment * mean.conjugate()).imag
+                    sharpness += (k + 1) ** 2 * power(mean) * max(squares - ages * ages / weight, 0.0)
+                    centre, mass = centre + power(mean) * ages, mass + power(mean) * weight
+            per_hz = 2 * math.pi * self.hop_s
+            sharpness += 1 / (per_hz * RANGE_HZ) ** 2
+            self.hz_variance, self.age_s = 1 / (sharpness * per_hz**2), centre / mass * self.hop_s + self.lag_s
+            if attempt < FIT_ROUNDS - 1:
+                self.hz -= slope / sharpness / per_hz
+                turn = step = cmath.rect(1.0, -slope / sharpness * centre / mass)
+                for k in range(count):
+                    self.phasors[k] *= turn
+                    turn *= step
+
+    def line_evidence(self, k: int, first: int, end: int) -> float:
+        """Under heavy-tailed noise, so a frame that speech covers counts for little, and an empty one counts against."""
+        ratio = 1.0
+        for age in range(first, end):
+            noise, z = self.noise[self.row(age), k] + WOBBLE * power(self.phasors[k]), self.aligned[age, k]
+            ratio *= (noise + power(z)) / (noise + power(z - self.phasors[k]))
+        return math.log(ratio)
+
+    def is_steady(self, k: int, span: int) -> bool:
+        """Whether the line strays no more than the noise beside it explains. Vibrato and decay stray more."""
+        share = 0.0
+        for age in range(span):
+            stray = power(self.aligned[age, k] - self.phasors[k])
+            share += stray / (stray + self.noise[self.row(age), k] + WOBBLE * power(self.phasors[k]))
+        return share < STEADY_SHARE * span
+
+    def judge(self, span: int, count: int, level: float) -> bool:
+        self.power, self.evidence = 0.0, 0.0
+        for k in range(count):
+            newer, older = self.line_evidence(k, 0, span // 2), self.line_evidence(k, span // 2, span)
+            self.lines[k] = min(newer, older) > LINE_EVIDENCE and (k == 0 or self.is_steady(k, span))
+            if self.lines[k]:
+                self.power += power(self.phasors[k])
+                self.evidence += newer + older
+        if span < VOICE_FRAMES:
+            return self.evidence > FUNDAMENTAL_EVIDENCE and self.power > QUICK_LEVEL * level
+        return self.evidence > HUM_EVIDENCE and self.power > LEAST_LEVEL * level and self.is_mains_series()
+
+    def is_mains_series(self) -> bool:
+        """A note has only every third or rarer harmonic of the mains, and a chord has a few scattered ones."""
+        spacing, lowest, lines = 0, 0, 0
+        for k in range(self.count, 0, -1):
+            if self.lines[k - 1] and power(self.phasors[k - 1]) > MINOR_LINE * self.power:
+                spacing, lowest, lines = math.gcd(spacing, k), k, lines + 1
+        return spacing <= 2 and (lowest <= 2 or lines >= min(lowest, 5))
+
+    def undo_window(self) -> None:
+        """The frames were measured at the nominal frequency: corrects the lines for being off it."""
+        for k in range(self.count):
+            off_hz = (k + 1) * (self.hz - self.nominal_hz)
+            bins = off_hz * PERIODS / self.nominal_hz
+            response = np.sinc(bins) + (np.sinc(bins - 1) + np.sinc(bins + 1)) / 2
+            self.phasors[k] *= cmath.rect(1 / response, 2 * math.pi * off_hz * self.lag_s)

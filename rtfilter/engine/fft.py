@@ -33,7 +33,7 @@ def _radices(length: int) -> tuple[int, ...] | None:
     return min(ways, key=lambda way: (len(way), sum(way)), default=None)
 
 
-def _smooth(least: int) -> int:
+def fast_length(least: int) -> int:
     """The first length from `least` on that fills whole vectors and has only small factors."""
     return next(length for length in itertools.count(padded(least), LANES) if _radices(length) is not None)
 
@@ -137,7 +137,7 @@ def _chirps(length: int) -> tuple[int, np.ndarray, np.ndarray]:
     """Bluestein's method writes a transform of any length as a convolution with a chirp, of a convenient length."""
     if length > 1 and _radices(length) is not None:
         return length, constant([]), constant([])
-    longer = _smooth(2 * length)
+    longer = fast_length(2 * length)
     index = np.arange(longer)
     chirp = _turns(np.minimum(index, longer - index) ** 2, 2 * length)
     return longer, _planar(chirp * (index < length)), _planar(np.fft.ifft(chirp))

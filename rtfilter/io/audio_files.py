@@ -1,0 +1,70 @@
+"""Opens any audio or video file by its content, and writes audio in the format that a name's suffix asks for."""
+
+import contextlib
+import sys
+from pathlib import Path
+
+import soundfile
+
+from rtfilter.errors import RtfilterError
+from rtfilter.io.audio.chunks import read_wav_header
+from rtfilter.io.audio.encodings import AudioFile as AudioFile
+from rtfilter.io.audio.encodings import audio_of
+from rtfilter.io.audio.sndfile import FORMATS, SndFile, Unseeking, native_name, write_sndfile
+from rtfilter.io.audio.wav_reader import WavFile, describe
+from rtfilter.io.audio.wav_writer import write_wav
+from rtfilter.io.source import PIPE, Output, PathLike, Write, require_content
+
+WAV_SUFFIXES = (".wav", ".wave", ".bwf", ".rf64")
+COMPRESSED_SUFFIXES = (".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".m4b", ".aac", ".mka")
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm")
+AUDIO_SUFFIXES = (*WAV_SUFFIXES, *FORMATS, *COMPRESSED_SUFFIXES, *VIDEO_SUFFIXES)  # read and written
+READ_ONLY_SUFFIXES = (".wma", ".amr", ".3gp", ".ac3", ".wv", ".ape", ".mp2", ".avi", ".wmv", ".mts", ".mpg")
+OPUS_RATE = 48000
+_UNKNOWN_FRAMES = 1 << 62  # libsndfile gives its largest number
+
+
+def open_audio(path: PathLike) -> AudioFile:
+    """Opens a file, or with "-" a WAV stream on standard input.
+
+    >>> with open_audio("talk.m4a") as audio:
+    ...     second = audio.read(10 * audio.rate, audio.rate)
+    ...     peak = max(abs(block).max() for block in audio.blocks())
+    """
+    path = Path(path)
+    if path != PIPE:
+        require_content(path)
+    with contextlib.ExitStack() as unless_kept:
+        file = sys.stdin.buffer if path == PIPE else unless_kept.enter_context(path.open("rb"))
+        if (header := read_wav_header(file)) and (info := describe(header)):
+            wav = WavFile(path, file, header, info)
+            unless_kept.pop_all()
+            return wav
+        if path == PIPE or not path.is_file():
+            name = "standard input" if path == PIPE else path
+            raise RtfilterError(f"{name} is not a stream of uncompressed WAV; give ffmpeg `-f wav`, or sox `-t wav`")
+        file.seek(0)
+        opening = file.read(64)
+    # FFmpeg copes better with damaged and chained streams, but decodes all Opus at 48 kHz.
+    if opening.startswith((b"FORM", b"RIFF", b"RIFX", b"riff", b"caff", b".snd")) or b"OpusHead" in opening:
+        with contextlib.suppress(soundfile.LibsndfileError):
+            sound = Unseeking(native_name(path))
+            if sound.frames < _UNKNOWN_FRAMES and (sound.subtype != "OPUS" or sound.samplerate != OPUS_RATE):
+                return SndFile(path, sound)
+            sound.close()
+    from rtfilter.io.audio.media_reader import MediaFile
+
+    return MediaFile(path)
+
+
+def write_audio(output: Output) -> contextlib.AbstractContextManager[Write]:
+    source, suffix = audio_of(output), output.suffix
+    if suffix not in AUDIO_SUFFIXES and output.target != PIPE:
+        raise RtfilterError(f"cannot write audio to {output.target}; end its name in {', '.join(AUDIO_SUFFIXES)}")
+    if output.target == PIPE or suffix in WAV_SUFFIXES:
+        return write_wav(output)
+    if suffix in FORMATS or (suffix in (".ogg", ".oga") and source.codec not in ("opus", "flac")):
+        return write_sndfile(output)
+    from rtfilter.io.audio.media_writer import write_media
+
+    return write_media(output)

@@ -1,0 +1,1 @@
+"""Readers and writers of sensor data, behind `rtfilter.io.signal_files`."""

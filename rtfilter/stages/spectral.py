@@ -5,24 +5,33 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rtfilter.engine.arrays import zeros
+from rtfilter.engine.arrays import constant, zeros
 from rtfilter.engine.block import MAX_CHANNELS, Format
-from rtfilter.engine.fft import _smooth as fast_length
+from rtfilter.engine.fft import fast_length
+from rtfilter.engine.jit import inlined
 from rtfilter.engine.parameters import parameter
-from rtfilter.engine.simd import LANES, load, maximum, minimum, square_root, store
+from rtfilter.engine.simd import LANES, Vector, load, maximum, minimum, splat, square_root, store
 from rtfilter.engine.stage import Rehearsal, Settings, WeightedStage
-from rtfilter.engine.vector_math import exp
+from rtfilter.engine.vector_math import exp, log
 from rtfilter.errors import RtfilterError
 from rtfilter.stages.framing import FramedState, Frames, limit_parameter
-from rtfilter.stages.spectral_noise import MAX_POWER, MAX_RATIO, MIN_POWER, NoiseTracker, frame_powers, smoothed
+from rtfilter.stages.spectral_noise import MAX_POWER, MAX_RATIO, MIN_POWER, NoiseTracker, frame_powers
 
-SNR_MEMORY_S = 0.3  # of the decision-directed estimate: longer gives less musical noise, and duller onsets
-MIN_SNR = 0.01  # keeps what is left of the noise an even hiss
-GAIN_SPREAD = 0.15  # of each neighbour's gain, which blunts the lone peaks that sound as musical noise
+SNR_MEMORY_S = 0.23  # of the decision-directed estimate: longer gives less musical noise, and duller onsets
+MIN_SNR = 0.003  # keeps what is left of the noise an even hiss
+REACH = 8  # bins to either side whose SNR has a say: a lone peak, which would sound as musical noise, is outvoted
+LOG_BIAS = 0.8  # about what the mean of a noisy power's logarithm lies below the logarithm of its mean
 # v exp(E1(v)) = v + AT_ZERO exp(-FALL v) to 0.5%, where E1 is the exponential integral.
 AT_ZERO, FALL = math.exp(-np.euler_gamma), 0.82
 LOOK_AHEAD_S = 4.0  # long enough to hold a pause
 MAX_PROFILE_S = 60.0  # more would not change the mean
+_SAYS = constant(np.hanning(2 * REACH + 3)[1:-1] / (REACH + 1))
+
+
+@inlined
+def _amplitude_gain_squared(snr: Vector, ratio: Vector) -> Vector:
+    wiener = snr / (1.0 + snr)
+    return minimum(wiener * (wiener + exp(wiener * ratio * -FALL) * AT_ZERO / ratio), 1.0)
 
 
 class SpectralState(FramedState):
@@ -38,7 +47,8 @@ class SpectralState(FramedState):
         self.tracker = NoiseTracker(profile, hop_s, stage.keep_tones)
         self.settings = Settings(margin=10 ** (stage.sensitivity_db / 10))
         self.snr_memory = math.exp(-hop_s / SNR_MEMORY_S)
-        self.kept_power, self.gains = zeros(bins), zeros(bins + 2 * LANES)
+        self.kept_power, self.ratio, self.snr = zeros(bins), zeros(bins), zeros(bins)
+        self.log_snr, self.says = zeros(REACH + bins + REACH), _SAYS
 
     def prime(self, signal: np.ndarray, reference: np.ndarray, rehearse: Rehearsal) -> None:
         self.tracker.foresee(frame_powers(signal, self.frames.hop))
@@ -47,42 +57,57 @@ class SpectralState(FramedState):
         if loudest == 0:
             self.tracker.skip()
             return
-        frames, power, kept, gains = self.frames, self.frames.power, self.kept_power, self.gains
+        frames, power = self.frames, self.frames.power
         frames.measure(1 / frames.hop)
         for i in range(0, power.size, LANES):
             store(power, i, minimum(maximum(load(power, i), MIN_POWER), MAX_POWER))
         self.tracker.update(power)
-        noise, margin, memory = self.tracker.noise, self.settings.margin, self.snr_memory
+        self.judge_bins()
+        self.blend_with_neighbours()
+
+    def judge_bins(self) -> None:
+        """Each bin's SNR from this frame alone, and with the power that the last frame kept (decision-directed)."""
+        power, noise, kept = self.frames.power, self.tracker.noise, self.kept_power
+        margin, memory = self.settings.margin, self.snr_memory
         for i in range(0, power.size, LANES):
             per_noise = 1.0 / (load(noise, i) * margin)
             ratio = minimum(maximum(load(power, i) * per_noise, 1 / MAX_RATIO), MAX_RATIO)
             snr = load(kept, i) * per_noise * memory + maximum(ratio - 1.0, 0.0) * (1 - memory)
             snr = minimum(maximum(snr, MIN_SNR), MAX_RATIO)
-            wiener = snr / (1.0 + snr)
-            squared = minimum(wiener * (wiener + exp(wiener * ratio * -FALL) * AT_ZERO / ratio), 1.0)
-            store(kept, i, squared * load(power, i))
-            store(gains, LANES + i, square_root(squared))
-        gains[LANES - 1], gains[LANES + frames.hop + 1] = gains[LANES + 1], gains[LANES + frames.hop - 1]
-        for i in range(0, power.size, LANES):
-            store(frames.gain_real, i, smoothed(gains, LANES + i, GAIN_SPREAD))
+            store(kept, i, _amplitude_gain_squared(snr, ratio) * load(power, i))
+            store(self.ratio, i, ratio)
+            store(self.snr, i, snr)
+            store(self.log_snr, REACH + i, log(maximum(ratio - 1.0, MIN_SNR)))
+
+    def blend_with_neighbours(self) -> None:
+        """The SNR through time lags at onsets, and the SNR across bins blurs harmonics. Gains take the mean in dB."""
+        log_snr, says, gains, top = self.log_snr, self.says, self.frames.gain_real, REACH + self.frames.hop
+        for i in range(1, REACH + 1):
+            log_snr[REACH - i], log_snr[top + i] = log_snr[REACH + i], log_snr[top - i]
+        for i in range(0, gains.size, LANES):
+            around = splat(LOG_BIAS)
+            for j in range(2 * REACH + 1):
+                around += load(log_snr, i + j) * says[j]
+            snr = square_root(load(self.snr, i) * exp(around))
+            store(gains, i, square_root(_amplitude_gain_squared(snr, load(self.ratio, i))))
 
 
 class Spectral(WeightedStage):
     """Removes steady noise from music or speech by classical means: no network, and nothing learned beforehand.
 
     Each frequency gets the log-spectral amplitude gain, `W exp(E1(W P / N) / 2)`, where `P` is its power, `N` the
-    noise's, and `W` the Wiener gain from a decision-directed SNR (Ephraim and Malah, 1985). `N` is tracked all the
-    time (Gerkmann and Hendriks, 2012), unless `with_profile` has measured it. All channels get the same gains.
-    It runs at any rate and level, with about `window_ms` of latency.
+    noise's, and `W` the Wiener gain (Ephraim and Malah, 1985), from an SNR that is smoothed through time and across
+    frequency. `N` is tracked all the time (Gerkmann and Hendriks, 2012), unless `with_profile` has measured it.
+    All channels get the same gains. It runs at any rate and level, with about `window_ms` of latency.
     """
 
     name = "spectral"
-    limit_db: float = limit_parameter(22.0)
+    limit_db: float = limit_parameter(25.0)
     sensitivity_db: float = parameter(
-        2.5, "How far above its estimate the noise is taken to be.", low=-6, high=18, unit="dB", live=True
+        3.0, "How far above its estimate the noise is taken to be.", low=-6, high=18, unit="dB", live=True
     )
     window_ms: float = parameter(
-        24.0,
+        40.0,
         "The length of a frame, and the latency. Longer ones tell notes apart, and shorter ones keep attacks sharp.",
         low=8,
         high=200,

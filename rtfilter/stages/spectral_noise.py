@@ -5,29 +5,25 @@ import math
 import numpy as np
 
 from rtfilter.engine.arrays import constant, zeros
-from rtfilter.engine.jit import inlined
-from rtfilter.engine.simd import LANES, Vector, load, maximum, minimum, select_greater, store
+from rtfilter.engine.simd import LANES, load, maximum, minimum, select_greater, splat, store, total
 from rtfilter.engine.struct import Struct
 from rtfilter.engine.vector_math import sigmoid
 from rtfilter.stages.framing import sine_window
 
 MIN_POWER, MAX_POWER = 1e-30, 1e30  # leaves float32 room for the factors below
 MAX_RATIO = 1e8  # of a bin's power to the noise: beyond it the gain is one
-TRACKING_S = 0.11  # how fast the estimate follows bins that hold only noise
+TRACKING_S = 0.3  # how fast the estimate follows bins that hold only noise
 PRESENT_SNR = 10**1.5  # what a bin that holds signal is taken to have
 PRESENCE_S, STUCK = 0.15, 0.99  # a bin that seems to hold signal for five times this long may be noise that has risen
+# What such a bin counts for: little if it is one of few, as in a held note, and more if the whole spectrum has risen.
+CREEP, CREEP_TOGETHER = 0.005, 0.3
 MAX_STEP = 1e4  # times the estimate, the most that one frame counts for: a wild sample must not linger
 OPENING_S = 0.06  # of a stream, taken to be noise where nothing better is known
 TONE_REACH = 2  # bins to either side: a peak that falls off within them is a tone
 TONE_HEADROOM = 3.0  # over the floor around it, which is a minimum and so lies below the mean
 LOWEST_TONE_HZ = 60.0  # a peak below this is rumble
 QUIET_SHARE = 0.15  # of an opening's frames, taken to be the pauses
-
-
-@inlined
-def smoothed(values: np.ndarray, at: int, side: float) -> Vector:
-    """The vector at `at`, with the share `side` of each neighbouring bin mixed in."""
-    return load(values, at) * (1 - 2 * side) + (load(values, at - 1) + load(values, at + 1)) * side
+GAP_FRAMES, GAP_BIAS = 8, 4.0  # a bin's least mean over this many frames lies up to this factor below its noise
 
 
 def frame_powers(samples: np.ndarray, hop: int) -> np.ndarray:
@@ -52,6 +48,7 @@ class NoiseTracker(Struct):
         bins = profile.size
         self.frames_seen, self.opening_frames = 0, math.ceil(OPENING_S / hop_s)
         self.step, self.presence_step = 1 - math.exp(-hop_s / TRACKING_S), 1 - math.exp(-hop_s / PRESENCE_S)
+        self.stuck_share = 0.0
         self.profile = constant(profile)
         tones = keep_tones & (np.arange(bins) / (2 * hop_s) >= LOWEST_TONE_HZ)
         self.ceiling = constant(np.where(tones, 0, MAX_POWER))
@@ -64,7 +61,9 @@ class NoiseTracker(Struct):
         if len(powers):
             powers = np.maximum(powers, MIN_POWER)
             quietest = np.argsort((powers**0.25).sum(axis=1))[: math.ceil(QUIET_SHARE * len(powers))]
-            self.tracked[LANES : LANES + powers.shape[1]] = powers[quietest].mean(axis=0)
+            runs = np.lib.stride_tricks.sliding_window_view(powers, min(GAP_FRAMES, len(powers)), axis=0)
+            gaps = runs[:: GAP_FRAMES // 2].mean(axis=2).min(axis=0)  # music has no pauses, but its notes change
+            self.tracked[LANES : LANES + len(gaps)] = np.minimum(powers[quietest].mean(axis=0), GAP_BIAS * gaps)
             self.frames_seen = self.opening_frames
 
     def skip(self) -> None:
@@ -81,12 +80,16 @@ class NoiseTracker(Struct):
                 store(tracked, LANES + i, maximum(old + (load(power, i) - old) / self.frames_seen, MIN_POWER))
         for i in range(0, power.size, LANES):
             store(ratio, LANES + i, minimum(load(power, i) / load(tracked, LANES + i), MAX_STEP))
+        creep, stuck = CREEP + CREEP_TOGETHER * self.stuck_share**2, splat(0)
         for i in range(LANES, LANES + power.size, LANES):
-            absent = sigmoid(math.log(1 + PRESENT_SNR) - smoothed(ratio, i, 0.25) * (PRESENT_SNR / (1 + PRESENT_SNR)))
+            nearby = load(ratio, i) * 0.5 + (load(ratio, i - 1) + load(ratio, i + 1)) * 0.25
+            absent = sigmoid(math.log(1 + PRESENT_SNR) - nearby * (PRESENT_SNR / (1 + PRESENT_SNR)))
             present = load(presence, i) + (1.0 - absent - load(presence, i)) * self.presence_step
             store(presence, i, present)
-            absent = select_greater(present, STUCK, maximum(absent, 1 - STUCK), absent)
+            absent = select_greater(present, STUCK, maximum(absent, creep), absent)
+            stuck += select_greater(present, STUCK, 1.0, 0.0)
             store(tracked, i, load(tracked, i) * (1.0 + (load(ratio, i) - 1.0) * absent * self.step))
+        self.stuck_share = total(stuck) / power.size
         self.leave_out_tones()
 
     def leave_out_tones(self) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 from numba import types
 
 from rtfilter.engine.arrays import copy, zeros
-from rtfilter.engine.foreign import Clock, array_at
 from rtfilter.engine.delay import DelayLine
+from rtfilter.engine.foreign import Clock, array_at
 from rtfilter.engine.jit import c_function, inlined
 from rtfilter.engine.native import FLUSH_TO_ZERO, get_float_mode, set_float_mode
 from rtfilter.engine.readers import Follower, Reader

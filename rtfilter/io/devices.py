@@ -41,8 +41,8 @@ DEMO = Device("demo", "built-in", "input", "Demo: a voice with hum and noise", 2
 def server_device(entry: Any, kind: Kind, is_default: bool = False) -> Device:
     """Takes one of pulsectl's sources or sinks."""
     monitor_of = getattr(entry, "monitor_of_sink_name", None) or ""
-    label, rate = entry.description or entry.name, entry.sample_spec.rate
-    return Device(entry.name, SERVER, kind, label, entry.channel_count, rate, is_default, monitor_of)
+    label = entry.description or entry.name
+    return Device(entry.name, SERVER, kind, label, entry.channel_count, entry.rate, is_default, monitor_of)
 
 
 def _server_devices(kind: Kind) -> list[Device]:

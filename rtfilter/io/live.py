@@ -66,7 +66,8 @@ class LiveSession:
 
     `input` is a `Device`, a name, "demo", or None for the default. `channels` count from 1; the default is the first
     that is not the reference. `reference` is a channel of the input, another device, or `SPEAKERS`, which the preset
-    `call` implies. The demo brings its own. Change presets, parameters, bypass and strength through `chain`.
+    `call` implies. The demo brings its own. `settings` are texts such as "nlms.mu=0.1". Later, change presets,
+    parameters, bypass and strength through `chain`.
 
     Call the methods from one thread at a time; `frames`, `read`, `recent`, `health` and `take` suit any. A closed
     session stays closed. A lost device is reopened when it returns, and no other is ever used in its place.
@@ -80,6 +81,7 @@ class LiveSession:
         input: str | Device | None = None,
         preset: PresetLike | None = None,
         *,
+        settings: Sequence[str] = (),
         channels: Sequence[int] = (),
         reference: int | str | Device | None = None,
         rate: float | None = None,
@@ -93,7 +95,8 @@ class LiveSession:
             reference = DEMO.channels
         elif reference is None and preset == "call":
             reference = SPEAKERS
-        if reference is None and load_preset(preset).needs_reference:
+        preset = load_preset(preset).with_settings(settings)
+        if reference is None and preset.needs_reference:
             raise RtfilterError(
                 "this preset needs a reference that hears the noise alone: name a channel (--reference-channel), "
                 "or a device or `speakers` (--reference); with one microphone, use the preset voice"
@@ -105,7 +108,7 @@ class LiveSession:
         self._listen: Listen = "output"
         self._ring = Ring(2 * len(self.channels), self.rate, HISTORY_S)
         self._inputs = self._build_inputs()
-        self._watcher = Watcher(self._on_check, self._on_loss)
+        self._watcher = Watcher(self._inputs[-1], lambda: self.frames, self._on_vouched, self._on_loss)
         self._recorder: Recorder | None = None
         self._virtual: VirtualMicrophone | None = None
         self._padded, self._past_dropouts = False, 0
@@ -322,14 +325,13 @@ class LiveSession:
     def recording(self) -> bool:
         return bool(self.take and not self.take.finished)
 
-    def _on_check(self, verify: Callable[[], bool]) -> None:
-        frames = self.frames
-        if verify() and self._recorder:  # so a take never holds what a server slipped in from another microphone
+    def _on_vouched(self, frames: int) -> None:
+        if self._recorder:
             self._recorder.allow(frames)
 
-    def _on_loss(self, stream: Stream) -> None:
-        if stream.role == INPUT and self._recorder:
-            self._recorder.end_at(problem=f"{stream.device.label} was disconnected")
+    def _on_loss(self) -> None:
+        if self._recorder:
+            self._recorder.end_at(problem=f"{self.input.label} was disconnected")
 
     def health(self) -> Health:
         streams, (busy_s, frames) = self._watcher.streams, self._capture.timings()

@@ -8,11 +8,17 @@ from typing import Any
 from rtfilter.errors import RtfilterError
 
 CONNECT_S = 3.0
+TAG = "rtfilter.stream"  # the property that tells our streams apart
 OWN_PREFIX = "rtfilter_clean"  # names the devices of the virtual microphone
 
 
 class ServerError(RtfilterError):
     """There is no sound server, or it refused."""
+
+
+def _keep_rate(device: Any, struct: Any) -> None:
+    """pulsectl's own `sample_spec` points into memory that libpulse has since reused."""
+    device.rate = struct.sample_spec.rate
 
 
 @contextlib.contextmanager
@@ -24,12 +30,16 @@ def connect() -> Iterator[Any]:
         import pulsectl
     except OSError as error:
         raise ServerError(f"the PulseAudio library is missing ({error}); run `rtfilter doctor`") from error
+    pulsectl.PulseSourceInfo._init_from_struct = pulsectl.PulseSinkInfo._init_from_struct = _keep_rate
     try:
         with pulsectl.Pulse("rtfilter", connect=False) as server:
-            server.connect(autospawn=False, timeout=CONNECT_S)
+            try:
+                server.connect(autospawn=False, timeout=CONNECT_S)
+            except pulsectl.PulseError as error:
+                raise ServerError("neither PulseAudio nor PipeWire answers; run `rtfilter doctor`") from error
             yield server
-    except (pulsectl.PulseError, pulsectl.PulseDisconnected) as error:
-        raise ServerError(f"PulseAudio or PipeWire did not answer ({error}); run `rtfilter doctor`") from error
+    except (pulsectl.PulseError, pulsectl.PulseDisconnected, pulsectl._pulsectl.pa.CallError) as error:
+        raise ServerError(f"the sound server refused a request ({error!r}); run `rtfilter doctor`") from error
 
 
 def server_name() -> str | None:
@@ -53,3 +63,24 @@ def wait_for_change(server: Any, seconds: float) -> None:
         server.event_mask_set("server", "source", "sink")
         server.event_callback_set(wake)
     server.event_listen(timeout=seconds)
+
+
+def hold_in_place(server: Any, kind: str, device_name: str, tag: str) -> bool:
+    """Moves the tagged stream back if the server has moved it, as on a new default. False if that cannot be done."""
+    import pulsectl
+
+    side, clients = ("source", "source_output") if kind == "input" else ("sink", "sink_input")
+    places = {
+        client.index: getattr(client, side)
+        for client in getattr(server, f"{clients}_list")()
+        if client.proplist.get(TAG) == tag
+    }
+    names = {device.index: device.name for device in getattr(server, f"{side}_list")()}
+    home = next((index for index, name in names.items() if name == device_name), None)
+    try:
+        for client, place in places.items():
+            if home is not None and place != home and place in names:  # PipeWire links a stream a moment late
+                getattr(server, f"{clients}_move")(client, home)
+    except pulsectl.PulseOperationFailed:
+        return False
+    return home is not None

@@ -9,8 +9,8 @@ from rtfilter.engine.callbacks import Endpoint
 from rtfilter.errors import RtfilterError
 from rtfilter.io import portaudio
 from rtfilter.io.devices import JACK, SERVER, WASAPI, Device, find_device
+from rtfilter.io.sound_server import TAG
 
-TAG = "rtfilter.stream"  # the property by which the sound server tells our streams apart
 BLOCK_S = 0.005
 SERVER_BUFFER_S = 0.04  # a sound server's clients are not real-time threads, and crackle with much less
 

@@ -1,12 +1,10 @@
 """A themed plot with a legend, a read-out under the cursor, a message when empty, and PNG and CSV export."""
 
-import csv
 import dataclasses
 import html
-import itertools
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +16,7 @@ from PyQt6.QtGui import QFont
 from PyQt6.QtWidgets import QFrame, QMenu, QStackedLayout
 
 from rtfilter.atomic import whole_file
+from rtfilter.lab.plot_data import side_by_side, write_columns
 from rtfilter.ui.dialogs import ask_target
 from rtfilter.ui.tasks import describe
 from rtfilter.ui.theme import theme
@@ -133,11 +132,15 @@ class Plot(QFrame):
 
     def set_labels(self, title: str, x_label: str, y_label: str, *, log_x: bool = False, log_y: bool = False) -> None:
         """Set the scales before any curve."""
-        self.title, self.x_label, self.y_label = title, x_label, y_label
+        self.x_label, self.y_label = x_label, y_label
         self._axes["bottom"].logarithmic, self._axes["left"].logarithmic = log_x, log_y
+        self.set_title(title)
+        self._restyle()
+
+    def set_title(self, title: str) -> None:
+        self.title = title
         self._title.setText(title)
         self.setAccessibleName(title)
-        self._restyle()
 
     def set_curve(
         self, name: str, x: ArrayLike, y: ArrayLike, colour: int | str = 0, style: str = "line", legend: bool = True
@@ -173,6 +176,10 @@ class Plot(QFrame):
             self.item.removeItem(curve.item)
             self._show_legend()
 
+    def keep_only(self, names: Iterable[str]) -> None:
+        for name in self._curves.keys() - set(names):
+            self.remove_curve(name)
+
     def set_image(self, values: np.ndarray, x: Span, y: Span, levels: Span, name: str = "Value") -> None:
         """Shows (rows, columns) behind the curves, row 0 at the bottom, evenly spaced on the axes' scales."""
         if self._image is None:
@@ -198,8 +205,7 @@ class Plot(QFrame):
 
     def clear(self, message: str | None = None) -> None:
         """Removes the curves and the image, and says why there is nothing to see."""
-        for name in list(self._curves):
-            self.remove_curve(name)
+        self.keep_only([])
         if self._image is not None:
             self.item.removeItem(self._image)
             self._image = None
@@ -271,33 +277,21 @@ class Plot(QFrame):
 
     def columns(self) -> dict[str, np.ndarray]:
         """The numbers on show, by heading. Curves that share their x values share its column."""
-        return dict(self._columns())
-
-    def _columns(self) -> Iterator[tuple[str, np.ndarray]]:
-        x_label, y_label, last_x = self.x_label or "x", self.y_label or "y", None
+        x_label, y_label, curves = self.x_label or "x", self.y_label or "y", []
         if self._image is not None:
             area, (rows, columns) = self._image_area, self._image.image.shape
-            last_x = self._unplaced("bottom", area.left() + area.width() * (np.arange(columns) + 0.5) / columns)
+            x = self._unplaced("bottom", area.left() + area.width() * (np.arange(columns) + 0.5) / columns)
             y = self._unplaced("left", area.top() + area.height() * (np.arange(rows) + 0.5) / rows)
-            yield from {x_label: np.repeat(last_x, rows), y_label: np.tile(y, columns)}.items()
-            yield self._image_name, self._image.image.T.ravel()
-            last_x = np.empty(0)
+            x = np.repeat(x, rows)
+            curves += [(y_label, x, np.tile(y, columns)), (self._image_name, x, self._image.image.T.ravel())]
         for name, curve in self._curves.items():
-            if last_x is None or not np.array_equal(curve.x, last_x):
-                yield x_label if last_x is None else f"{name}: {x_label}", curve.x
-            last_x = curve.x
-            if curve.y.ndim == 2:
-                yield from {f"{name}: least": curve.y[:, 0], f"{name}: most": curve.y[:, 1]}.items()
-            else:
-                yield f"{name}: {y_label}", curve.y
+            parts = {"least": curve.y[:, 0], "most": curve.y[:, 1]} if curve.y.ndim == 2 else {y_label: curve.y}
+            curves += [(f"{name}: {part}", curve.x, values) for part, values in parts.items()]
+        return side_by_side(x_label, curves)
 
     def export_csv(self, path: Path, overwrite: bool = False) -> None:
-        columns = self.columns()
-        with whole_file(path, overwrite) as partial, partial.open("w", newline="", encoding="utf-8") as file:
-            writer = csv.writer(file)
-            # A spreadsheet would run a heading that starts like a formula.
-            writer.writerow(re.sub(r"^(?=\s*[=+@-])", "'", heading) for heading in columns)
-            writer.writerows(itertools.zip_longest(*(values.tolist() for values in columns.values())))
+        with whole_file(path, overwrite) as partial:
+            write_columns(self.columns(), partial)
 
     def export_png(self, path: Path, overwrite: bool = False) -> None:
         self.readout.clear()

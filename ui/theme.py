@@ -1,7 +1,7 @@
 """The look: light or dark after the system, a projector mode, and colours that colour-blind users can tell apart.
 
 Widgets ask for a style through their `role` property (see `widgets.styled`): card, title, heading, muted, primary,
-danger, chip, flat.
+danger, chip, segment, flat.
 """
 
 import dataclasses
@@ -76,7 +76,8 @@ QPushButton, QToolButton {{
     background: {field}; color: {text}; border: 1px solid {border}; border-radius: 6px; padding: 5px 12px; }}
 QPushButton:hover, QToolButton:hover {{ border-color: {muted}; }}
 QPushButton:pressed, QPushButton:checked, QToolButton:pressed {{ background: {tint}; border-color: {accent}; }}
-QPushButton[role="primary"], QPushButton[role="chip"]:checked {{
+QPushButton[role="segment"] {{ padding: 5px 4px; }}
+QPushButton[role="primary"], QPushButton[role="chip"]:checked, QPushButton[role="segment"]:checked {{
     background: {accent}; color: {on_accent}; border-color: {accent}; }}
 QPushButton[role="danger"] {{ background: {danger}; color: {on_accent}; border-color: {danger}; }}
 QPushButton[role="flat"], QToolButton[role="flat"] {{

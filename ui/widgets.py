@@ -10,6 +10,7 @@ from PyQt6.QtWidgets import (
     QBoxLayout,
     QButtonGroup,
     QComboBox,
+    QFormLayout,
     QFrame,
     QHBoxLayout,
     QLabel,
@@ -22,10 +23,12 @@ from PyQt6.QtWidgets import (
 )
 
 GAP = 8  # pixels between neighbours
+SIDE_WIDTH = 280  # of a column of controls
 
 _Widget = TypeVar("_Widget", bound=QWidget)
 _Box = TypeVar("_Box", bound=QBoxLayout)
-Part = QWidget | QLayout | tuple[QWidget | QLayout, int] | None  # (part, stretch); None is empty space that stretches
+# A tuple is (part, stretch), a number is a gap in pixels, and None is empty space that stretches.
+Part = QWidget | QLayout | tuple[QWidget | QLayout, int] | int | None
 
 
 def styled(widget: _Widget, role: str) -> _Widget:
@@ -60,6 +63,11 @@ def button(text: str, clicked: Callable[[], object] | None = None, role: str = "
     return styled(widget, role)
 
 
+def reserve(widget: QPushButton, longest: str) -> None:
+    """Fixes a button's width, so that a change of caption moves nothing."""
+    widget.setFixedWidth(widget.fontMetrics().horizontalAdvance(longest) + 4 * GAP)
+
+
 def combo(name: str) -> QComboBox:
     """A drop-down list that long entries do not widen. `name` is for screen readers."""
     widget = QComboBox()
@@ -67,7 +75,29 @@ def combo(name: str) -> QComboBox:
     widget.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     widget.setMinimumContentsLength(6)
     widget.setMaxVisibleItems(24)
+    widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # or after a click it would swallow the view's keys
     return widget
+
+
+def fill(box: QComboBox, options: Mapping[Any, str], current: Any) -> None:
+    """Lists values by their captions. `currentData` gives the value."""
+    box.clear()
+    for value, caption in options.items():
+        box.addItem(caption, value)
+    box.setCurrentIndex(max(box.findData(current), 0))
+    if popup := box.view():
+        popup.setMinimumWidth(min(popup.sizeHintForColumn(0) + 3 * GAP, 2 * SIDE_WIDTH))
+
+
+def fields(**widgets: QWidget) -> QFormLayout:
+    """Each widget beside its keyword."""
+    form = QFormLayout()
+    form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    form.setVerticalSpacing(6)
+    for caption, widget in widgets.items():
+        widget.setAccessibleName(widget.accessibleName() or caption)
+        form.addRow(label(caption, "muted"), widget)
+    return form
 
 
 def _fill(box: _Box, parts: tuple[Part, ...], margin: int, spacing: int) -> _Box:
@@ -77,6 +107,8 @@ def _fill(box: _Box, parts: tuple[Part, ...], margin: int, spacing: int) -> _Box
         part, stretch = entry if isinstance(entry, tuple) else (entry, 0)
         if part is None:
             box.addStretch(1)
+        elif isinstance(part, int):
+            box.addSpacing(part)
         elif isinstance(part, QWidget):
             box.addWidget(part, stretch)
         else:
@@ -110,6 +142,21 @@ def scrolling(layout: QLayout) -> QScrollArea:
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     area.setWidget(panel(layout))
     return area
+
+
+def side_column(content: QWidget) -> QScrollArea:
+    area = scrolling(column(content))
+    area.setFixedWidth(SIDE_WIDTH)
+    return area
+
+
+def workspace(bar: QLayout, left: QWidget, middle: QLayout, right: QWidget, footer: QLayout) -> QVBoxLayout:
+    """The frame of a view: controls above, columns either side, and a line below that keeps its height."""
+    foot = panel(footer)
+    foot.setFixedHeight(foot.fontMetrics().height() + GAP)
+    layout = column(panel(column(bar, margin=GAP), "card"), GAP, (row(left, (middle, 1), right), 1), foot, spacing=0)
+    layout.setContentsMargins(10, GAP, 10, 0)
+    return layout
 
 
 class Readout(QLabel):

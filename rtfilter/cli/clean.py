@@ -196,9 +196,8 @@ def _sum_up(outcomes: list["Outcome"], quiet: bool) -> int:
     statuses = [outcome.status for outcome in outcomes]
     for outcome in outcomes:
         if outcome.error:
-            _say(
-                f"Error: {outcome.error if str(outcome.source) in outcome.error else f'{outcome.source}: {outcome.error}'}"
-            )
+            named = str(outcome.source) in outcome.error
+            _say(f"Error: {outcome.error}" if named else f"Error: {outcome.source}: {outcome.error}")
     status = INTERRUPTED if "cancelled" in statuses else int("failed" in statuses)
     if status or not quiet:
         counts = ", ".join(f"{statuses.count(name)} {name}" for name in dict.fromkeys(sorted(statuses)))

@@ -1,8 +1,10 @@
 """Opens any audio or video file by its content, and writes audio in the format that a name's suffix asks for."""
 
 import contextlib
+import io
 import sys
 from pathlib import Path
+from typing import BinaryIO
 
 import soundfile
 
@@ -20,8 +22,19 @@ COMPRESSED_SUFFIXES = (".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".m4b",
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm")
 AUDIO_SUFFIXES = (*WAV_SUFFIXES, *FORMATS, *COMPRESSED_SUFFIXES, *VIDEO_SUFFIXES)  # read and written
 READ_ONLY_SUFFIXES = (".wma", ".amr", ".3gp", ".ac3", ".wv", ".ape", ".mp2", ".avi", ".wmv", ".mts", ".mpg")
-OPUS_RATE = 48000
+_OGG_SERIAL, _OGG_PAGE_BYTES = slice(14, 18), 1 << 16
 _UNKNOWN_FRAMES = 1 << 62  # libsndfile gives its largest number
+
+
+def _suits_sndfile(file: BinaryIO) -> bool:
+    """libsndfile keeps the exact length of Vorbis and the rate of Opus, but stops after the first of chained streams."""
+    file.seek(0)
+    opening = file.read(_OGG_SERIAL.stop)
+    if not opening.startswith(b"OggS"):
+        return opening.startswith((b"FORM", b"RIFF", b"RIFX", b"riff", b"caff", b".snd"))
+    file.seek(max(file.seek(0, io.SEEK_END) - _OGG_PAGE_BYTES, 0))
+    ending = file.read()
+    return ending[ending.rfind(b"OggS") :][_OGG_SERIAL] == opening[_OGG_SERIAL]
 
 
 def open_audio(path: PathLike) -> AudioFile:
@@ -43,13 +56,11 @@ def open_audio(path: PathLike) -> AudioFile:
         if path == PIPE or not path.is_file():
             name = "standard input" if path == PIPE else path
             raise RtfilterError(f"{name} is not a stream of uncompressed WAV; give ffmpeg `-f wav`, or sox `-t wav`")
-        file.seek(0)
-        opening = file.read(64)
-    # FFmpeg copes better with damaged and chained streams, but decodes all Opus at 48 kHz.
-    if opening.startswith((b"FORM", b"RIFF", b"RIFX", b"riff", b"caff", b".snd")) or b"OpusHead" in opening:
+        for_sndfile = _suits_sndfile(file)
+    if for_sndfile:
         with contextlib.suppress(soundfile.LibsndfileError):
             sound = Unseeking(native_name(path))
-            if sound.frames < _UNKNOWN_FRAMES and (sound.subtype != "OPUS" or sound.samplerate != OPUS_RATE):
+            if sound.frames < _UNKNOWN_FRAMES:
                 return SndFile(path, sound)
             sound.close()
     from rtfilter.io.audio.media_reader import MediaFile

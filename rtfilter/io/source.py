@@ -77,10 +77,7 @@ class Source:
             count += len(piece)
             if frames is not None and count >= frames:
                 break
-        if len(pieces) == 1:
-            samples = pieces[0]
-        else:
-            samples = np.concatenate([np.empty((0, self.channels), self.dtype), *pieces])
+        samples = pieces[0] if len(pieces) == 1 else np.concatenate([np.empty((0, self.channels), self.dtype), *pieces])
         samples, self._unread = samples[:frames], [samples[frames:]] if frames is not None and count > frames else []
         self._position = start + len(samples)
         return samples

@@ -50,11 +50,12 @@ def audio_of(output: Output) -> AudioFile:
 def choose_encoding(output: Output, offered: Collection[str]) -> str:
     """The source's own encoding, or else the smallest that holds it, or else the largest."""
     source = audio_of(output)
-    if source.encoding in offered:
-        return source.encoding
     linear = [name for name in BITS if name in offered and name.startswith("PCM")]
-    encoding = next((name for name in linear if BITS[name] >= source.bits), linear[-1])
-    if source.encoding != LOSSY and (BITS[encoding] != source.bits or source.encoding in FLOATS):
+    encoding = next((name for name in linear if BITS[name] >= source.bits), linear[-1] if linear else LOSSY)
+    encoding = source.encoding if source.encoding in offered else encoding
+    if source.encoding != LOSSY and (
+        BITS[encoding] != source.bits or (source.encoding in FLOATS) != (encoding in FLOATS)
+    ):
         kind = "floating-point " if source.encoding in FLOATS else ""
         source.notice(f"the {source.bits}-bit {kind}samples are stored as {BITS[encoding]}-bit integers")
     return encoding

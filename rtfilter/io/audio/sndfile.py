@@ -19,7 +19,7 @@ from rtfilter.io.source import Output, Write
 FORMATS = {".aif": "AIFF", ".aiff": "AIFF", ".aifc": "AIFF", ".caf": "CAF", ".au": "AU", ".w64": "W64"}
 VORBIS_COMPRESSION = 0.3  # Vorbis quality 7, so that a second generation is not heard
 VORBIS_FRAMES = 4096  # at a time: the encoder puts what it is given on the stack
-# Vorbis orders surround channels differently: for each of its places, the channel of a WAV file.
+# Ogg orders surround channels differently: for each of its places, the channel of a WAV file.
 _VORBIS_ORDER = {3: [0, 2, 1], 5: [0, 2, 1, 3, 4], 6: [0, 2, 1, 4, 5, 3], 7: [0, 2, 1, 5, 6, 4, 3]}
 _VORBIS_ORDER[8] = [0, 2, 1, 6, 7, 4, 5, 3]
 
@@ -42,8 +42,11 @@ class SndFile(AudioFile):
         self._file, self.rate, self.channels, self.frames = file, file.samplerate, file.channels, file.frames
         self.set_encoding(file.subtype.replace("ALAC", "PCM").replace("PCM_20", "PCM_24"))
         self._fresh = True
-        if file.subtype == "OPUS":
-            self.codec = "opus"
+        self._order: list[int] | None = None
+        if file.format == "OGG":
+            self.codec = file.subtype.lower()
+            if self.channels in _VORBIS_ORDER:
+                self._order = np.argsort(_VORBIS_ORDER[self.channels]).tolist()
             self.bit_rate = round(8 * path.stat().st_size * self.rate / max(file.frames, 1))
         common = dict(aiff_chunks(path) or []).get(b"COMM", b"") if file.format == "AIFF" else b""
         if (promised := int.from_bytes(common[2:6])) > file.frames:
@@ -55,7 +58,7 @@ class SndFile(AudioFile):
                 self._file.seek(min(start, self._file.frames))
             self._fresh = False
             while len(block := self._file.read(self.block_frames, np.dtype(self.dtype).name, always_2d=True)):
-                yield block
+                yield block.take(self._order, axis=1) if self._order else block
         except soundfile.LibsndfileError as error:
             raise RtfilterError(f"{self.path} is damaged: {error.error_string}") from error
 

@@ -11,7 +11,7 @@ import soundfile
 
 from rtfilter.errors import RtfilterError
 from rtfilter.io.audio.chunks import UNSTATED, Chunk, WavHeader, pack, read_chunks
-from rtfilter.io.audio.encodings import BITS, AudioFile
+from rtfilter.io.audio.encodings import BITS, FLOATS, AudioFile
 from rtfilter.io.source import PIPE, skip_frames
 
 EXTENSIBLE = 0xFFFE
@@ -95,11 +95,13 @@ class WavFile(AudioFile):
     def _samples(self, data: bytes) -> np.ndarray:
         if self.encoding not in _PLAIN:
             shape = {"samplerate": self.rate, "channels": self.channels, "subtype": self.encoding, "endian": "LITTLE"}
-            return soundfile.read(io.BytesIO(data), dtype="float32", always_2d=True, format="RAW", **shape)[0]
-        stored = np.frombuffer(data, _PLAIN[self.encoding]).reshape(-1, self.channels)
-        samples = stored.astype(self.dtype)
-        if stored.dtype.kind == "i":
-            samples *= 2.0 ** (1 - BITS[self.encoding])
+            samples = soundfile.read(io.BytesIO(data), dtype="float32", always_2d=True, format="RAW", **shape)[0]
+        else:
+            samples = np.frombuffer(data, _PLAIN[self.encoding]).reshape(-1, self.channels).astype(self.dtype)
+            if self.encoding not in FLOATS:
+                samples *= 2.0 ** (1 - BITS[self.encoding])
+        if self.bits < BITS[self.encoding] and (samples * 2.0 ** (self.bits - 1) % 1).any():
+            self.bits = BITS[self.encoding]  # the header calls bits unused that are not
         return samples
 
     def close(self) -> None:

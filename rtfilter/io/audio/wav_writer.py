@@ -25,8 +25,7 @@ class _WavWriter:
     def __init__(self, output: Output) -> None:
         source = audio_of(output)
         self._output, self._rate = output, source.rate
-        self._encoding = choose_encoding(output, _ENCODINGS)
-        self._bits, self._rf64 = None, output.suffix == ".rf64"
+        self._rf64 = output.suffix == ".rf64"
         self._closing: list[Chunk] = []
         if isinstance(source, WavFile):
             self._opening, self._closing = carried(source.header.chunks), carried(source.closing_chunks)
@@ -35,10 +34,9 @@ class _WavWriter:
             from rtfilter.io.audio.tags import wav_chunks
 
             self._opening = wav_chunks(source)
-        if isinstance(source, WavFile) and output.keeps_channels:
-            self._format, self._bits = source.header.format, source.bits
-        else:
-            self._format = self._new_format()
+        self._twin = source if isinstance(source, WavFile) and output.keeps_channels else None
+        self._encoding = source.encoding if self._twin else choose_encoding(output, _ENCODINGS)
+        self._format = self._twin.header.format if self._twin else self._new_format()
         self._frame_bytes = struct.unpack_from("<H", self._format, 12)[0]
         self._data_bytes = 0
         # Room for RF64's sizes, unless the file is certain to be small.
@@ -83,7 +81,7 @@ class _WavWriter:
         file.write(self._header(None if self._output.target == PIPE else 0))
 
     def write(self, samples: np.ndarray) -> None:
-        stored = encode(self._output, samples, self._encoding, self._bits)
+        stored = encode(self._output, samples, self._encoding, self._twin.bits if self._twin else None)
         if stored.itemsize * stored.shape[1] == self._frame_bytes:
             data = stored.astype(stored.dtype.newbyteorder("<"), copy=False).data
         else:

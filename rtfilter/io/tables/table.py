@@ -3,8 +3,11 @@
 import contextlib
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from rtfilter.errors import RtfilterError
 from rtfilter.io.source import Output, Source, Write
@@ -64,3 +67,26 @@ class Table(Source):
         if column.isdecimal() and 1 <= int(column) <= len(names):
             return int(column) - 1
         raise RtfilterError(f"{self.path} has no column {column!r}; it has {', '.join(names):.300}")
+
+
+class Queue:
+    """Collects cleaned samples until there are enough for the next block of the file that is being rewritten."""
+
+    def __init__(
+        self, blocks: Iterator[tuple[int, Any]], store: Callable[[Any, np.ndarray], object], channels: int
+    ) -> None:
+        """`blocks` gives each block's frames and the block; `store` gets the block and its new samples."""
+        self._blocks, self._store, self._samples = blocks, store, np.empty((0, channels))
+        self._next = next(blocks, None)
+
+    def add(self, samples: np.ndarray) -> None:
+        self._samples = np.concatenate([self._samples, samples])
+        while self._next and self._next[0] <= len(self._samples):
+            frames, block = self._next
+            self._store(block, self._samples[:frames])
+            self._samples, self._next = self._samples[frames:], next(self._blocks, None)
+
+    def finish(self) -> None:
+        self.add(self._samples[:0])
+        if self._next or len(self._samples):
+            raise RtfilterError("the table changed while it was being cleaned; try again once it is complete")

@@ -13,6 +13,7 @@ from rtfilter.engine.simd import LANES, absolute, load, maximum, minimum, splat,
 from rtfilter.engine.stage import State, WeightedStage
 from rtfilter.engine.struct import Struct
 from rtfilter.errors import RtfilterError
+from rtfilter.stages.resampled import ResampledState, source_row
 
 CHUNK = 4 * LANES  # frames that go through a network side by side
 MAX_LAG_S = 2.0
@@ -120,6 +121,11 @@ class FittedStage(WeightedStage):
         return float(self.weight("rate"))
 
     @property
+    def resting_removal(self) -> float:
+        """How far the clean signal's offset lies below the noisy one's."""
+        return float(self.weights["bias"]) * float(self.weights["scales"][0])
+
+    @property
     def references(self) -> int:
         """How many channels of the reference the model reads."""
         return max(int(self.weights.get(f"{part}_sources", np.zeros(0)).max(initial=0)) for part in ("fir", "input"))
@@ -156,10 +162,8 @@ class FittedStage(WeightedStage):
             )
         if format.rate == self.training_rate or self.rescales_to(format.rate):
             return self.state(format)
-        from rtfilter.stages.resampled import ResampledState
-
         inner = dataclasses.replace(format, rate=self.training_rate, references=self.references)
-        return ResampledState(self.state(inner), inner, format, self.weights["offsets"])
+        return ResampledState(self.state(inner), inner, format, self.weights["offsets"], self.resting_removal)
 
     def state(self, format: Format) -> State:
         return FittedState(self, format, self.network(format))
@@ -192,7 +196,7 @@ class FittedState(State):
         line, frames = self.line, block.frames
         line.advance(frames)
         for row in range(self.gains.size):
-            source = block.channel(row) if row < block.channels else block.reference(row - block.channels)
+            source = source_row(block, row)
             scaled, offset, gain = line.latest(row, frames, 0), self.offsets[row], self.gains[row]
             for i in range(frames):
                 scaled[i] = (source[i] - offset) * gain

@@ -10,7 +10,8 @@ UNUSED, TRAINING, VALIDATION, TEST = range(4)
 # Stretches take these roles in turn, so each role gets a share of every part of the recording.
 ROLES = (TRAINING, VALIDATION, TRAINING, TEST, TRAINING) * 4
 MAX_FRAMES, EXCERPTS = 1 << 20, 8  # a longer pair is represented by this many frames, in excerpts spread over it
-AUTO_REACH_S = 0.125  # how far back lags are sought: six periods of hum, or a small room's echo
+# How far back lags are sought: six periods of hum or a small room's echo, and at sensor rates a slow tone's period.
+AUTO_REACH_S, SENSOR_REACH, SENSOR_REACH_S = 0.125, 1000, 1.0
 SMALL_OFFSET = 0.01  # of the deviation; taken as none, so that a linear model serves at any level
 
 
@@ -26,7 +27,8 @@ class Dataset:
         count = channels if frames * channels <= MAX_FRAMES else max(EXCERPTS, channels)
         count = max(min(count, MAX_FRAMES // (2 * (reach or 1))), 1)
         length = min(frames, MAX_FRAMES // count)
-        self.reach = min(round(AUTO_REACH_S * self.rate), length // 8) if reach is None else reach
+        sought = max(AUTO_REACH_S * self.rate, min(SENSOR_REACH, SENSOR_REACH_S * self.rate))
+        self.reach = min(round(sought), length // 8) if reach is None else reach
         if self.reach > (most := min(length // 2, int(MAX_LAG_S * self.rate))):
             raise RtfilterError(
                 f"the longest lag is {self.reach} samples; it may be up to {most}: half the pair, or {MAX_LAG_S:g} s"

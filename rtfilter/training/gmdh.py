@@ -16,6 +16,7 @@ from rtfilter.training.quadratics import Pool, fit_pairs
 MAX_ROWS = 60_000
 IMPROVEMENT = 0.002  # the share of held-out error that a layer must save
 HELPER_PATIENCE = 3  # layers: a square is offered, then fitted to the residual, and only then joins the best neuron
+SIGNAL_SUPPORT = 30  # products of the signal readily fit the waveform of one take, and then spoil the next
 SQUARE = (0.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 
 
@@ -167,5 +168,7 @@ def grow(
 
 def fit(options: GMDHOptions, job: Job) -> Fit:
     taps = job.inputs(SPARSE_TAPS)
+    if not taps.sources.all():
+        options = options.replace(support=min(SIGNAL_SUPPORT * options.support, 1))
     layers, network = grow(*job.rows(taps, MAX_ROWS), options, job.monitor)
     return Fit(GMDH(weights=job.weights(taps, **network)), layers)

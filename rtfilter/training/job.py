@@ -66,13 +66,13 @@ class Job:
         """The lags that the options give, or else up to about `most` that serve best."""
         return self.search.given or nonlinear_inputs(self.search, most)
 
+    def frames(self, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """Up to `most` training frames, and a third as many validation frames."""
+        return self.data.frames(TRAINING, most, self.random), self.data.frames(VALIDATION, most // 3, self.random)
+
     def rows(self, taps: Taps, most: int) -> tuple[Rows, Rows]:
-        """Up to `most` training rows, and a third as many validation rows."""
-        training, validation = (
-            self.rows_at(taps, self.data.frames(role, count, self.random))
-            for role, count in ((TRAINING, most), (VALIDATION, most // 3))
-        )
-        return training, validation
+        training, validation = self.frames(most)
+        return self.rows_at(taps, training), self.rows_at(taps, validation)
 
     def rows_at(self, taps: Taps, frames: np.ndarray) -> Rows:
         return Rows(self.data.delayed(taps, frames).astype(np.float32), self.target[frames].astype(np.float32))

@@ -15,6 +15,7 @@ MAX_COLUMNS = 2048  # of a search, which factorises a square matrix of this side
 ROWS_PER_COLUMN = 10
 COARSER = 4  # each spacing tried is this many times the last
 WORTHWHILE = 0.02  # the share of held-out error that a larger model must save
+STEADY_S = 10.0  # how long a noise is taken to stay the same
 EXACT = 1e-9  # of the noise's power: errors below this are rounding, and all as good
 MAX_GATHERED = 1 << 24  # samples, for lags that are not evenly spaced
 SPARSE_TAPS = 32
@@ -53,10 +54,16 @@ def _nested(taps: Taps, training: Equations, validation: Equations, sizes: Seque
         yield Filter(first, weights, training.error(weights), validation.error(weights))
 
 
-def _simplest(filters: Sequence[Filter], power: float) -> Filter:
-    """The smallest filter that is about as good as the best."""
-    good_enough = min(found.validation for found in filters) * (1 + WORTHWHILE) + EXACT * power
-    return min((found for found in filters if found.validation <= good_enough), key=lambda found: len(found.weights))
+def _simplest(filters: Sequence[Filter], power: float, rate: float) -> Filter:
+    """The smallest filter that is about as good as the best.
+
+    A longer reach into the signal narrows a notch without end, but lets the noise through for longer after each start
+    or change, so that is counted too: it fades over the reach, which leaves about a third of its power.
+    """
+    reaches = np.array([found.taps.lags[found.taps.sources == 0].max(initial=0) for found in filters]) / rate
+    errors = np.array([found.validation for found in filters]) + power * reaches / (3 * STEADY_S)
+    good_enough = np.flatnonzero(errors <= errors.min() * (1 + WORTHWHILE) + EXACT * power)
+    return min((filters[index] for index in good_enough), key=lambda found: len(found.weights))
 
 
 class LinearSearch:
@@ -74,13 +81,15 @@ class LinearSearch:
             monitor.check()
             count = len(taps.lags) // len(sources)
             counts = [count] if self.given else np.unique(np.geomspace(1, count, 2 * count.bit_length()).round())
-            self.tried += _nested(taps, training, validation, [int(n) * len(sources) for n in counts])
+            dense = list(_nested(taps, training, validation, [int(n) * len(sources) for n in counts]))
+            self.tried += dense
             if not self.given:
-                useful = training.most_useful(SPARSE_TAPS)
+                needed = len(_simplest(dense, validation.power, data.rate).weights)
+                useful = training.only(range(needed)).most_useful(SPARSE_TAPS)
                 few = Taps(taps.sources[useful], taps.lags[useful])
                 sparse += _nested(few, training.only(useful), validation.only(useful), range(1, len(useful) + 1))
-        self.best = _simplest(self.tried, validation.power)
-        self.sparse = _simplest(sparse or self.tried, validation.power).taps
+        self.best = _simplest(self.tried, validation.power, data.rate)
+        self.sparse = _simplest(sparse or self.tried, validation.power, data.rate).taps
 
     def _layouts(self, lags: np.ndarray, spacing: int) -> Iterator[tuple[Taps, Equations, Equations]]:
         data, roles = self.data, (TRAINING, VALIDATION)

@@ -51,7 +51,10 @@ class GMDHOptions(Options):
         high=16,
     )
     support: float = parameter(
-        0.001, "The share of held-out error that a constant or a product must save to stay", low=0, high=1
+        0.001,
+        "The share of held-out error that a product must save to stay; 30 times more with the signal as an input",
+        low=0,
+        high=1,
     )
 
 

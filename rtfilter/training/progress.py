@@ -1,5 +1,6 @@
 """Reporting how training goes, and stopping it."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -29,6 +30,9 @@ class Monitor:
     def check(self) -> None:
         if self._cancelled and self._cancelled():
             raise Cancelled("training was cancelled")
+
+    def reporter(self, steps: int) -> Callable[[float, float], None]:
+        return functools.partial(self.report, steps)
 
     def report(self, steps: int, training: float, validation: float) -> None:
         step = len(self.history) + 1

@@ -52,6 +52,11 @@ def through(x: np.ndarray, response: np.ndarray) -> np.ndarray:
     return np.fft.irfft(np.fft.rfft(x, size) * np.fft.rfft(response, size), size)[: len(x)]
 
 
+def correlated(white: np.ndarray, correlation: float) -> np.ndarray:
+    """White noise made first-order autoregressive, with the same power and this correlation between neighbours."""
+    return through(white, np.sqrt(1 - correlation**2) * correlation ** np.arange(200))
+
+
 def _random(seed: int, stream: int) -> np.random.Generator:
     """Each generator has its own stream, so that different signals with one seed are unrelated."""
     return np.random.default_rng([seed, stream])

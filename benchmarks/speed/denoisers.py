@@ -8,11 +8,13 @@ import numpy as np
 import rtfilter
 from benchmarks.denoising_peers import AFFTDN, DEEPFILTERNET, NOISEREDUCE, RNNOISE, WEBRTC, Peer
 from benchmarks.timing import Comparison, best_seconds, streaming_seconds
+from rtfilter.engine.jit import compiled
+from rtfilter.engine.simd import LANES, load, total
 from rtfilter.lab import signals
 from rtfilter.stages.speech_network import BLOCKS, INNER, PAIRS, TOKENS, weight_shapes
 
 RATE, LONG_S, SHORT_S = 48000, 10.007, 1.003
-PEAK_SIZE = 1024  # of square matrices, whose product BLAS takes at close to the core's peak
+PEAK_ROUNDS, PEAK_CHAINS = 5_000_000, 8  # independent chains that keep two units of four cycles busy
 
 
 @functools.cache
@@ -44,17 +46,33 @@ def _compare(
 
 def _multiply_adds() -> int:
     """In the network's matrix products, for one frame."""
-    total = BLOCKS * PAIRS * PAIRS * INNER  # the mixes across tokens
+    count = BLOCKS * PAIRS * PAIRS * INNER  # the mixes across tokens
     for name, shape in weight_shapes().items():
         if "weight" in name:
-            total += shape[0] * shape[1] * (PAIRS if name.startswith(("blocks", "down", "up")) else TOKENS)
-    return total
+            count += shape[0] * shape[1] * (PAIRS if name.startswith(("blocks", "down", "up")) else TOKENS)
+    return count
+
+
+def _only_multiply_add(x: np.ndarray) -> float:
+    a, b, c, d, e, f, g, h = (
+        load(x, 0),
+        load(x, 1),
+        load(x, 2),
+        load(x, 3),
+        load(x, 4),
+        load(x, 5),
+        load(x, 6),
+        load(x, 7),
+    )
+    for _ in range(PEAK_ROUNDS):
+        a, b, c, d, e, f, g, h = a * a + a, b * b + b, c * c + c, d * d + d, e * e + e, f * f + f, g * g + g, h * h + h
+    return total(a + b + c + d + e + f + g + h)
 
 
 def _beside_the_peak() -> Comparison:
-    """The whole stage, beside the time that its multiply-adds alone would take. Run it with one BLAS thread."""
-    square = np.ones((PEAK_SIZE, PEAK_SIZE), np.float32)
-    each = best_seconds(lambda: square @ square) / PEAK_SIZE**3
+    """The whole stage, beside the time that its multiply-adds alone would take if they never left the registers."""
+    each = best_seconds(lambda: compiled(_only_multiply_add)(np.zeros(2 * LANES, np.float32)))
+    each /= PEAK_ROUNDS * PEAK_CHAINS * LANES
     ours = streaming_seconds("speech", RATE, _noisy(LONG_S, RATE, 1))
     return Comparison("speech, 10 s mono at 48 kHz", ours, "the CPU's peak", each * _multiply_adds() * 100 * LONG_S)
 

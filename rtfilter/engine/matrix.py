@@ -1,5 +1,7 @@
 """Products of small float32 matrices, in tiles that stay in the CPU's vector registers."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -43,6 +45,18 @@ class _Rows:
         return self.builder.shuffle_vector(first, first, _LANE_INDICES(None))
 
 
+@contextlib.contextmanager
+def _rolled_loop(builder: Any, count: Any) -> Iterator[Any]:
+    """Yields the index of a loop that LLVM may not unroll: it would spill the tile, and halve the speed."""
+    with cgutils.for_range(builder, count) as loop:
+        yield loop.index
+        last_block = builder.block
+    module = builder.module
+    hints = ir.MDValue(module, [], name=str(len(module.metadata)))
+    hints.operands = hints, module.add_metadata(["llvm.loop.unroll.disable"])
+    last_block.terminator.set_metadata("llvm.loop", hints)
+
+
 def _tile(vectors: int) -> Any:
     """Code for `result = start + x @ weights` on TILE_ROWS rows and this many vectors of columns.
 
@@ -57,10 +71,10 @@ def _tile(vectors: int) -> Any:
 
         x, weights, start, result = map(matrix, signature.args[:4], args[:4])
         sums = {(r, c): cgutils.alloca_once_value(builder, start.load(r, c)) for r in rows for c in columns}
-        with cgutils.for_range(builder, args[4]) as loop:
-            factors = {column: weights.load(loop.index, column) for column in columns}
+        with _rolled_loop(builder, args[4]) as index:
+            factors = {column: weights.load(index, column) for column in columns}
             for row in rows:
-                value = x.splat(row, loop.index)
+                value = x.splat(row, index)
                 for column in columns:
                     terms = value, factors[column], builder.load(sums[row, column])
                     builder.store(call_llvm(builder, f"llvm.fmuladd.v{LANES}f32", _FLOATS, *terms), sums[row, column])

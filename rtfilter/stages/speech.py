@@ -24,6 +24,7 @@ from rtfilter.stages.speech_network import (
     LOW_BINS,
     OUTPUTS,
     TOKEN_BANDS,
+    Layers,
     Network,
     Weights,
     weight_shapes,
@@ -48,10 +49,15 @@ def shipped_weights() -> Weights:
         return dict(arrays)
 
 
+@functools.lru_cache(maxsize=4)
+def _layers(stage: "Speech") -> Layers:
+    return Layers(stage.weights or shipped_weights())
+
+
 class SpeechState(FramedState):
     def __init__(self, stage: "Speech", format: Format) -> None:
         super().__init__(Frames(format.channels, int(format.rate // (2 * BIN_HZ)), stage.limit_db, BINS))
-        self.network, self.keeper = Network(stage.weights or shipped_weights()), LevelKeeper(HOP_S)
+        self.network, self.keeper = Network(_layers(stage.replace(limit_db=0))), LevelKeeper(HOP_S)
         self.energies = zeros(format.channels, np.float64)
         self.mean_level, self.mean_weight = zeros(BANDS), 0.0
         self.band_power, self.real, self.imag = zeros(BANDS), zeros(BANDS), zeros(BANDS)

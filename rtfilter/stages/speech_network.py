@@ -24,9 +24,8 @@ NORM_EPSILON = 1e-5
 Weights = Mapping[str, np.ndarray]
 
 
-def weight_shapes() -> dict[str, tuple[int, ...]]:
-    """Every array of the network, under PyTorch's name for it."""
-    shapes: dict[str, tuple[int, ...]] = {"position": (TOKENS, OUTER)}
+def _layer_shapes() -> dict[str, tuple[int, int]]:
+    """Outputs and inputs by PyTorch's name, which has "weight" or "bias" in place of the braces."""
     layers = {
         "embed.{}": (OUTER, TOKEN_BANDS * FEATURES),
         "encode.{}": (OUTER, 3 * OUTER),
@@ -36,11 +35,17 @@ def weight_shapes() -> dict[str, tuple[int, ...]]:
         "refine.{}": (OUTER, OUTER),
         "head.{}": (TOKEN_BANDS * OUTPUTS, OUTER),
     }
+    widths = {"gru.{}_ih_l0": 3, "gru.{}_hh_l0": 3, "after_gru.{}": 1, "gates.{}": 2, "after_mix.{}": 1}
     for block in range(BLOCKS):
-        shapes[f"blocks.{block}.across"] = PAIRS, PAIRS
-        widths = {"gru.{}_ih_l0": 3, "gru.{}_hh_l0": 3, "after_gru.{}": 1, "gates.{}": 2, "after_mix.{}": 1}
         layers |= {f"blocks.{block}.{name}": (times * INNER, INNER) for name, times in widths.items()}
-    for name, shape in layers.items():
+    return layers
+
+
+def weight_shapes() -> dict[str, tuple[int, ...]]:
+    """Every array of the network."""
+    shapes: dict[str, tuple[int, ...]] = {"position": (TOKENS, OUTER)}
+    shapes |= {f"blocks.{block}.across": (PAIRS, PAIRS) for block in range(BLOCKS)}
+    for name, shape in _layer_shapes().items():
         shapes[name.format("weight")], shapes[name.format("bias")] = shape, shape[:1]
     return shapes
 
@@ -56,8 +61,15 @@ class Linear(Struct):
         multiply(x, step, self.matrix, self.bias, result)
 
 
-def _linear(weights: Weights, name: str) -> Linear:
-    return Linear(weights[name.format("weight")], weights[name.format("bias")])
+class Layers:
+    """Weights as the kernels read them. Nothing writes to them, so any number of networks can share them."""
+
+    def __init__(self, weights: Weights) -> None:
+        arrays = {**weights, "embed.bias": np.add(weights["embed.bias"], weights["position"], dtype=float)}
+        self.linear = {
+            name: Linear(arrays[name.format("weight")], arrays[name.format("bias")]) for name in _layer_shapes()
+        }
+        self.across = [constant(arrays[f"blocks.{block}.across"].ravel()) for block in range(BLOCKS)]
 
 
 @inlined
@@ -103,13 +115,14 @@ class RecurrentBlock(Struct):
     Each half first adds the `change` that the one before it left to the workspace's `x`.
     """
 
-    def __init__(self, weights: Weights, prefix: str) -> None:
-        self.on_input = _linear(weights, prefix + "gru.{}_ih_l0")
-        self.on_memory = _linear(weights, prefix + "gru.{}_hh_l0")
-        self.after_gru = _linear(weights, prefix + "after_gru.{}")
-        self.gates = _linear(weights, prefix + "gates.{}")
-        self.after_mix = _linear(weights, prefix + "after_mix.{}")
-        self.across = constant(weights[prefix + "across"].ravel())
+    def __init__(self, layers: Layers, index: int) -> None:
+        linear, prefix = layers.linear, f"blocks.{index}."
+        self.on_input = linear[prefix + "gru.{}_ih_l0"]
+        self.on_memory = linear[prefix + "gru.{}_hh_l0"]
+        self.after_gru = linear[prefix + "after_gru.{}"]
+        self.gates = linear[prefix + "gates.{}"]
+        self.after_mix = linear[prefix + "after_mix.{}"]
+        self.across = layers.across[index]
         self.hidden = zeros(PAIRS * INNER)
 
     def recur(self, work: Workspace) -> None:
@@ -146,12 +159,12 @@ class RecurrentBlock(Struct):
 class Network(Struct):
     """From `features`, FEATURES for each band, to `mask`, in which each token's row starts with its bands' OUTPUTS."""
 
-    def __init__(self, weights: Weights) -> None:
-        self.embed = Linear(weights["embed.weight"], weights["embed.bias"] + weights["position"])
-        self.encode, self.down = _linear(weights, "encode.{}"), _linear(weights, "down.{}")
-        self.blocks = [RecurrentBlock(weights, f"blocks.{block}.") for block in range(BLOCKS)]
-        self.up, self.decode = _linear(weights, "up.{}"), _linear(weights, "decode.{}")
-        self.refine, self.head = _linear(weights, "refine.{}"), _linear(weights, "head.{}")
+    def __init__(self, layers: Layers) -> None:
+        linear = layers.linear
+        self.embed, self.encode, self.down = linear["embed.{}"], linear["encode.{}"], linear["down.{}"]
+        self.blocks = [RecurrentBlock(layers, block) for block in range(BLOCKS)]
+        self.up, self.decode = linear["up.{}"], linear["decode.{}"]
+        self.refine, self.head = linear["refine.{}"], linear["head.{}"]
         self.work = Workspace()
         self.features, self.mask = zeros(BANDS * FEATURES), zeros((TOKENS, LANES))
         # A row of zeros on either side lets a layer read each token with both its neighbours as one row.

@@ -47,10 +47,10 @@ class Endpoint(Struct):
             _callback, types.intc(samples, samples, types.ulong, types.voidptr, types.ulong, self._numba_type_)
         )
 
-    def call(self, frames: np.ndarray) -> None:
+    def call(self, frames: np.ndarray, status: int = 0) -> None:
         """Runs the callback as PortAudio would, on a contiguous float32 (frames, channels) buffer."""
         buffer = frames.ctypes.data
-        _C_CALLBACK(self.callback().address)(buffer, buffer, len(frames), None, 0, self._address)
+        _C_CALLBACK(self.callback().address)(buffer, buffer, len(frames), None, status, self._address)
 
     def timings(self, calls: int = TIMED_CALLS) -> tuple[np.ndarray, np.ndarray]:
         """The seconds that each of the latest calls took, and its frames."""
@@ -98,7 +98,7 @@ class Intake(Endpoint):
         for start in range(0, frames, PIECE):
             self.ring.put(0, samples[start : start + PIECE])
             self.ring.advance(min(PIECE, frames - start))
-        self.ring.stamp(now)
+        self.ring.stamp(frames, now)
 
 
 class Capture(Endpoint):
@@ -137,7 +137,7 @@ class Capture(Endpoint):
             self.follower.steer(frames, now)
         for start in range(0, frames, PIECE):
             self.clean(samples[start * self.channels :], min(PIECE, frames - start))
-        self.ring.stamp(now)
+        self.ring.stamp(frames, now)
 
     def clean(self, samples: np.ndarray, frames: int) -> None:
         channels, row, heard = self.picks.size, self.row[:frames], False

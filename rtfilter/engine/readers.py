@@ -134,7 +134,8 @@ class Follower(Reader):
 
     def choose_delay(self) -> None:
         needs = self.needs
-        needs[self.windows % HISTORY] = self.lead + self.own_origin - self.writer_origin
+        # At least a block, however the callbacks fall now: as the clocks drift, ours will come just before the writer's.
+        needs[self.windows % HISTORY] = max(self.lead + self.own_origin - self.writer_origin, self.ring.block_s)
         self.windows += 1
         count, chosen = min(self.windows, HISTORY), 0.0
         for need in needs[:count]:

@@ -20,6 +20,7 @@ class Ring(Struct):
         self.size = max(round(rate * seconds), MIRROR) + PIECE
         self.rows = zeros((channels, self.size + MIRROR))
         self.marks = zeros(2, np.int64)
+        self.block_s = 0.0
 
     def put(self, row: int, samples: np.ndarray) -> None:
         """Stores up to `PIECE` samples of a channel past the head. Readers see them after `advance`."""
@@ -33,8 +34,9 @@ class Ring(Struct):
     def advance(self, frames: int) -> None:
         store_release(self.marks, HEAD, self.marks[HEAD] + frames)
 
-    def stamp(self, now: float) -> None:
-        """Says that the newest frame came at `now`."""
+    def stamp(self, frames: int, now: float) -> None:
+        """Says that the newest block, of this many frames, came at `now`."""
+        self.block_s = frames / self.rate
         store_release(self.marks, ORIGIN_NS, int((now - self.marks[HEAD] / self.rate) * 1e9))
 
     def head(self) -> int:

@@ -345,7 +345,8 @@ class LiveSession:
             latency_s=latency_s,
             load=float(busy_s.sum() / periods.sum()) if len(periods) else 0.0,
             worst_load=float((busy_s / periods).max(initial=0)),
-            dropouts=self._past_dropouts + sum(stream.endpoint.dropouts for stream in streams.values()),
+            dropouts=self._past_dropouts
+            + sum(stream.endpoint.dropouts for stream in {*self._inputs, *streams.values()}),
             resets=self.chain.resets,
             silent=self._capture.silent_frames >= SILENCE_S * self.rate,
             lost={stream.role: stream.device for stream in self._watcher.lost},

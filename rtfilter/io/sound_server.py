@@ -7,7 +7,6 @@ from typing import Any
 
 from rtfilter.errors import RtfilterError
 
-CONNECT_S = 3.0
 TAG = "rtfilter.stream"  # the property that tells our streams apart
 OWN_PREFIX = "rtfilter_clean"  # names the devices of the virtual microphone
 
@@ -34,7 +33,7 @@ def connect() -> Iterator[Any]:
     try:
         with pulsectl.Pulse("rtfilter", connect=False) as server:
             try:
-                server.connect(autospawn=False, timeout=CONNECT_S)
+                server.connect(autospawn=False)  # given a timeout, pulsectl always waits all of it
             except pulsectl.PulseError as error:
                 raise ServerError("neither PulseAudio nor PipeWire answers; run `rtfilter doctor`") from error
             yield server

@@ -12,12 +12,12 @@ from typing import Any
 
 from rtfilter.errors import RtfilterError
 from rtfilter.io.devices import Device, output_devices, server_device
-from rtfilter.io.sound_server import CONNECT_S, OWN_PREFIX, ServerError, connect
+from rtfilter.io.sound_server import OWN_PREFIX, ServerError, connect
 
 LABEL = "Clean microphone"
 SINK, SOURCE = f"{OWN_PREFIX}_feed", f"{OWN_PREFIX}_microphone"
 RATE = 48000
-APPEARING_POLL_S = 0.02
+APPEARING_S, APPEARING_POLL_S = 5.0, 0.02
 # Loopback drivers: a part of the name of the end that we play into, and the microphone that other programs choose.
 LOOPBACKS = {
     "cable input": "CABLE Output",
@@ -87,7 +87,7 @@ class VirtualMicrophone:
 
 def _await(listing: Any, name: str) -> Any:
     """PipeWire creates a module's devices after it has answered."""
-    for _ in range(round(CONNECT_S / APPEARING_POLL_S)):
+    for _ in range(round(APPEARING_S / APPEARING_POLL_S)):
         for device in listing():
             if device.name == name:
                 return device

@@ -132,7 +132,8 @@ class Watcher:
         stream.close()
 
     def _reopen(self, streams: list[Stream]) -> None:
-        portaudio.rescan()
+        if any(stream.device.host != SERVER for stream in streams):
+            portaudio.rescan()
         for stream in streams:
             try:
                 stream.device = stream.locate()

@@ -6,12 +6,14 @@ import math
 import numpy as np
 
 from rtfilter.engine.arrays import constant, zeros
+from rtfilter.engine.jit import inlined
 from rtfilter.engine.simd import LANES, load, splat, total
 from rtfilter.engine.struct import Struct
 from rtfilter.stages.hum_comb import PERIODS, TINY, Comb, power, window_samples
 
 LINES = LANES  # the lowest harmonics, which fill one vector
 RANGE_HZ = 1.1  # either side of the nominal frequency
+USUAL_HZ = 0.3  # assumed in spans that are too short to measure the frequency
 NYQUIST_MARGIN_HZ = 2.0  # closer than this, a harmonic cannot be told from its mirror image
 
 # Spans of frames that are tried, each every so many frames. Loud hum shows in a short one, faint hum in a long one.
@@ -20,16 +22,18 @@ VOICE_FRAMES = 32  # speech holds no pitch for this long (0.7 s). In shorter spa
 FIT_ROUNDS = 3
 
 # Evidence is a log likelihood ratio, line against no line. Fitted to noise alone it averages about 1.
-LINE_EVIDENCE = 4.0
-FUNDAMENTAL_EVIDENCE = 9.0
+LINE_EVIDENCE = 4.0  # in each half of the span
+QUICK_EVIDENCE, QUICK_EVIDENCE_A_FRAME = 6.0, 1.5  # so rumble does not get there by lasting
 HUM_EVIDENCE = 30.0
-QUICK_LEVEL = 10 ** (-15 / 10)  # of the signal's level: quieter hum can wait for a long span
-LEAST_LEVEL = 10 ** (-60 / 10)
+QUICK_LEVEL = 10 ** (-18 / 10)  # of the signal's level: quieter hum can wait for a long span
+LEAST_LEVEL = 10 ** (-60 / 10)  # rounding and codecs make lines that faint
 MINOR_LINE = 10 ** (-30 / 10)  # of all lines' power: says nothing about what their source is
 WOBBLE = 0.03**2  # how far a line may stray from constant, as a share of its power
-STEADY_SHARE = 0.7
+STEADY_SHARE = 0.7  # of stray plus noise that may be stray; noise alone gives about 0.5
+MANY_LINES = 5  # more than a chord puts on the harmonics by chance
 
 
+@inlined
 def harmonics_below_nyquist(hz: float, rate: float) -> int:
     return int((rate / 2 - NYQUIST_MARGIN_HZ) / hz)
 
@@ -37,24 +41,25 @@ def harmonics_below_nyquist(hz: float, rate: float) -> int:
 class Search(Struct):
     """Keeps the recent frames of the lowest harmonics, and fits steady lines of one frequency to them.
 
-    After a `find` that succeeds, the fields from `hz` to `lines` describe the hum.
+    After a `find` that succeeds, the fields from `quick` to `lines` describe the hum, which was measured `age_s` ago on
+    average. The samples that it listens to trail the stream by `delay_s`.
     """
 
-    def __init__(self, nominal_hz: float, rate: float, hop_s: float) -> None:
+    def __init__(self, nominal_hz: float, rate: float, hop_s: float, delay_s: float) -> None:
         self.nominal_hz, self.rate, self.hop_s = np.float64(nominal_hz), np.float64(rate), np.float64(hop_s)
         self.count = min(LINES, harmonics_below_nyquist(nominal_hz, rate))
         self.comb = Comb(LINES, window_samples(2 * math.pi * nominal_hz / rate))
-        self.frames, self.usable = 0, 0
+        self.frames, self.usable = 0, 0  # all so far, and the latest that may be searched
         self.on, self.noise = zeros((SPANS[-1], LINES), np.complex128), zeros((SPANS[-1], LINES), np.float64)
         self.directions = zeros((SPANS[-1], 2, LINES))
         self.spans = constant(SPANS, np.int64)
         self.aligned, self.weights = zeros((SPANS[-1], LINES), np.complex128), zeros((SPANS[-1], LINES), np.float64)
         self.turns = zeros((2, LINES))
-        self.lag_s = np.float64(0)
-        self.hz, self.hz_variance, self.age_s, self.power = (np.float64(0) for _ in range(4))
+        self.delay_s, self.lag_s = np.float64(delay_s), np.float64(0)
+        self.quick = False  # found in a short span, by its fundamental alone
+        self.hz, self.hz_variance, self.power, self.span_s, self.age_s = (np.float64(0) for _ in range(5))
         self.phasors, self.variances = zeros(LINES, np.complex128), zeros(LINES, np.float64)
         self.lines = zeros(LINES, np.bool_)
-        self.span, self.evidence = 0, np.float64(0)
 
     def listen(self, samples: np.ndarray) -> None:
         comb = self.comb
@@ -70,22 +75,21 @@ class Search(Struct):
     def row(self, age: int) -> int:
         return (self.frames - age) % SPANS[-1]
 
-    def find(self, level: float) -> bool:
+    def find(self, level: float, quickly: bool) -> bool:
         """Whether there is hum in a signal whose recent power, as a squared amplitude, is `level`."""
         for span in self.spans[::-1]:
-            if span > self.usable or (self.frames - span // 8) % max(span // 4, 1):
+            if span > self.usable or (self.frames - span // 8) % max(span // 4, 1):  # long ones take turns
                 continue
-            count = self.count
-            if span < VOICE_FRAMES:
-                count = 1
-                if power(self.on[self.row(0), 0]) < QUICK_LEVEL * level / 2:
-                    continue
-            self.hz = self.most_coherent_hz(span, count)
-            self.fit(span, count)
-            self.span = span
-            if abs(self.hz - self.nominal_hz) <= RANGE_HZ + math.sqrt(self.hz_variance) and self.judge(
-                span, count, level
-            ):
+            count, spread_hz = self.count, RANGE_HZ
+            self.quick, self.span_s = span < VOICE_FRAMES, span * self.hop_s
+            if not self.quick:
+                self.hz = self.most_coherent_hz(span, count)
+            elif quickly and power(self.on[self.row(0), 0]) > QUICK_LEVEL * level / 2:
+                self.hz, count, spread_hz = self.nominal_hz, 1, USUAL_HZ
+            else:
+                continue
+            self.fit(span, count, spread_hz)
+            if abs(self.hz - self.nominal_hz) <= RANGE_HZ and self.judge(span, count, level):
                 self.undo_window()
                 return True
         return False
@@ -112,7 +116,7 @@ class Search(Struct):
                 best, best_hz = score, hz
         return best_hz
 
-    def fit(self, span: int, count: int) -> None:
+    def fit(self, span: int, count: int, spread_hz: float) -> None:
         """Refines the frequency and fits each line, by least squares that are reweighted against outliers."""
         aligned, weights = self.aligned, self.weights
         for k in range(LINES):
@@ -140,7 +144,8 @@ class Search(Struct):
                     sharpness += (k + 1) ** 2 * power(mean) * max(squares - ages * ages / weight, 0.0)
                     centre, mass = centre + power(mean) * ages, mass + power(mean) * weight
             per_hz = 2 * math.pi * self.hop_s
-            sharpness += 1 / (per_hz * RANGE_HZ) ** 2
+            sharpness += 1 / (per_hz * spread_hz) ** 2
+            slope += (self.hz - self.nominal_hz) / (per_hz * spread_hz**2)
             self.hz_variance, self.age_s = 1 / (sharpness * per_hz**2), centre / mass * self.hop_s + self.lag_s
             if attempt < FIT_ROUNDS - 1:
                 self.hz -= slope / sharpness / per_hz
@@ -166,16 +171,17 @@ class Search(Struct):
         return share < STEADY_SHARE * span
 
     def judge(self, span: int, count: int, level: float) -> bool:
-        self.power, self.evidence = 0.0, 0.0
+        self.power, evidence = 0.0, 0.0
         for k in range(count):
             newer, older = self.line_evidence(k, 0, span // 2), self.line_evidence(k, span // 2, span)
-            self.lines[k] = min(newer, older) > LINE_EVIDENCE and (k == 0 or self.is_steady(k, span))
+            self.lines[k] = min(newer, older) > LINE_EVIDENCE and (self.quick or self.is_steady(k, span))
             if self.lines[k]:
                 self.power += power(self.phasors[k])
-                self.evidence += newer + older
-        if span < VOICE_FRAMES:
-            return self.evidence > FUNDAMENTAL_EVIDENCE and self.power > QUICK_LEVEL * level
-        return self.evidence > HUM_EVIDENCE and self.power > LEAST_LEVEL * level and self.is_mains_series()
+                evidence += newer + older
+        if self.quick:
+            needed = QUICK_EVIDENCE + QUICK_EVIDENCE_A_FRAME * span
+            return evidence > needed and self.power > QUICK_LEVEL * level
+        return evidence > HUM_EVIDENCE and self.power > LEAST_LEVEL * level and self.is_mains_series()
 
     def is_mains_series(self) -> bool:
         """A note has only every third or rarer harmonic of the mains, and a chord has a few scattered ones."""
@@ -183,7 +189,7 @@ class Search(Struct):
         for k in range(self.count, 0, -1):
             if self.lines[k - 1] and power(self.phasors[k - 1]) > MINOR_LINE * self.power:
                 spacing, lowest, lines = math.gcd(spacing, k), k, lines + 1
-        return spacing <= 2 and (lowest <= 2 or lines >= min(lowest, 5))
+        return spacing <= 2 and (lowest <= 2 or lines >= min(lowest, MANY_LINES))
 
     def undo_window(self) -> None:
         """The frames were measured at the nominal frequency: corrects the lines for being off it."""
@@ -191,4 +197,5 @@ class Search(Struct):
             off_hz = (k + 1) * (self.hz - self.nominal_hz)
             bins = off_hz * PERIODS / self.nominal_hz
             response = np.sinc(bins) + (np.sinc(bins - 1) + np.sinc(bins + 1)) / 2
-            self.phasors[k] *= cmath.rect(1 / response, 2 * math.pi * off_hz * self.lag_s)
+            turns = off_hz * self.lag_s + (k + 1) * self.hz * self.delay_s
+            self.phasors[k] *= cmath.rect(1 / response, 2 * math.pi * turns)

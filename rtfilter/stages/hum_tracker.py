@@ -1,4 +1,9 @@
-"""Follows hum that has been found: the mains' phase, frequency and gain, and each harmonic's phasor."""
+"""Follows hum that has been found.
+
+Kalman filters on two levels. The mains' phase and frequency, and a gain, are common to all harmonics and use all of
+them as evidence. Each harmonic's own phasor then has little left to do, and can average over seconds. The spectrum
+between the harmonics sets the measurement noise, so learning slows by itself wherever and whenever there is speech.
+"""
 
 import cmath
 import math
@@ -8,147 +13,202 @@ import numpy as np
 from rtfilter.engine.arrays import zeros
 from rtfilter.engine.struct import Struct
 from rtfilter.stages.hum_comb import TINY, Comb, power, turn_harmonics, window_samples
-from rtfilter.stages.hum_search import NYQUIST_MARGIN_HZ, Search
+from rtfilter.stages.hum_search import Search, harmonics_below_nyquist
 
 DRIFT_HZ = 3.0  # how far from nominal the frequency is followed
+
+# Random walks, as variance a second, of a calm grid. `Unrest` adds to the first two when they fall short.
+HZ_WALK = 2e-5
+GAIN_WALK = 5e-5
+PHASE_WALK = 5e-8
+HARMONIC_WALK = 1e-5  # as a share of the harmonic's power
+FORGET_S = 20.0  # so that an empty harmonic is never quite ruled out
+SETTLING = 1e-4  # over age**4, joins HZ_WALK: young phasors soak up errors that belong to the frequency
+
+UNREST_S = 0.1  # the errors of this long must agree before a walk is widened
+UNREST = 10.0  # variance a second for each squared error: enough to catch up within a few frames
+HZ_CALM_S, GAIN_CALM_S = 2.0, 0.5  # restless grids stay restless, whereas gains jump and settle
+
+PRIOR_SLOPE = 1.5  # the power expected of a harmonic not yet measured falls as its number to this power
+PRIOR_FROM_LEVEL = 0.7  # a fundamental found alone may be the weak part of hum that is as loud as the signal
+NOISE_RELEASE_S = 0.04
 OVERLAP = 2.0  # frames overlap, so that each brings half of a fresh measurement
+
+# An error that keeps its direction for longer than a voice holds its partial is a change in the hum.
+VOICE_HOLD_S = 1.7  # over the harmonic's number, since pitch moves high partials faster
+LEAST_HOLD_S = 0.2  # or noise would keep its direction by chance. Also for the fundamental, which no voice reaches
+YOUNG_HOLD_SHARE = 1 / 6  # of (the lock's age + 1 s), while that is shorter: first impressions may be wrong
+AGREEMENT = 0.4  # squared length of the mean direction, from which on a phasor is loosened
+LOOSENING = 0.2
+
 JURY = 32  # the lowest harmonics say whether the hum is still there
+MODEL_ERROR = 0.01  # of the hum's power: differences below this do not vote
+GONE_EVIDENCE, BACK_EVIDENCE = 12.0, 2.0  # log likelihood ratios
+COAST_S = 1.0  # how long the phase is worth keeping through a gap
+SUPPORT_S, LEAST_SUPPORT = 2.0, 0.1  # hum that hardly ever shows in the frames is let go
+CONFIRMING = 0.1  # a prediction that leaves less than this share of a harmonic's power is right
+CATCH_UP_S = 0.1  # left to the filters before a search may overrule them
+RIVAL = 2.0  # hum of the other nominal frequency must be this much stronger to take over
+MISSED_SHARE = 0.25
+
+
+class Unrest(Struct):
+    """Extra process noise for a Kalman filter whose errors keep the same sign."""
+
+    def __init__(self, calm_s: float, hop_s: float) -> None:
+        self.smoothing, self.decay = np.float64(hop_s / UNREST_S), np.float64(1 - hop_s / calm_s)
+        self.trend, self.walk = np.float64(0), np.float64(0)
+
+    def notice(self, error: float, variance: float) -> None:
+        self.trend += self.smoothing * (error / math.sqrt(variance) - self.trend)
+        self.walk = max(self.walk * self.decay, UNREST * min(self.trend**2 - 1, 1.0) * error**2)
 
 
 class Tracker(Struct):
-    def __init__(self, harmonics: int, lowest_hz: float, rate: float, hop: int) -> None:
-        self.rate, self.hop_s = np.float64(rate), np.float64(hop / rate)
+    """`phasors[:count]` are the harmonics at the start of the coming hop. `count` is 0 while there is no hum."""
+
+    def __init__(self, harmonics: int, lowest_hz: float, rate: float, hop_s: float) -> None:
+        self.rate, self.hop_s = np.float64(rate), np.float64(hop_s)
         self.window = window_samples(2 * math.pi * (lowest_hz - DRIFT_HZ) / rate)
         self.comb = Comb(harmonics, self.window)
-        self.count = 0  # harmonics followed; none without hum
-        self.nominal_hz, self.hz, self.power = np.float64(0), np.float64(0), np.float64(0)
-        self.phase_variance, self.covariance, self.hz_variance = np.float64(0), np.float64(0), np.float64(0)
-        self.gain_variance, self.slip_trend, self.gain_trend = np.float64(0), np.float64(0), np.float64(0)
-        self.absent_s, self.support = np.float64(0), np.float64(0)
-        self.phasors, self.trends = zeros(harmonics, np.complex128), zeros(harmonics, np.complex128)
-        self.variances, self.noise = zeros(harmonics, np.float64), zeros(harmonics, np.float64)
-        self.doubts = zeros(harmonics, np.float64)
-        self.trusted = zeros(harmonics, np.complex128)
-        self.T = np.array(TUNE)
+        self.count, self.present = 0, False
+        self.nominal_hz, self.hz, self.power, self.age_s = (np.float64(0) for _ in range(4))
+        self.phase_variance, self.covariance, self.hz_variance, self.gain_variance = (np.float64(0) for _ in range(4))
+        self.hz_unrest, self.gain_unrest = Unrest(HZ_CALM_S, hop_s), Unrest(GAIN_CALM_S, hop_s)
+        self.absent_s, self.support, self.against = (np.float64(0) for _ in range(3))
+        self.phasors, self.trends, self.trusted = (zeros(harmonics, np.complex128) for _ in range(3))
+        self.variances, self.noise, self.doubts, self.unconfirmed_s = (zeros(harmonics, np.float64) for _ in range(4))
 
-    def start(self, found: Search, delay_s: float) -> None:
-        self.nominal_hz, self.hz, self.power = found.nominal_hz, found.hz, found.power
-        self.count = min(self.phasors.size, int((self.rate / 2 - NYQUIST_MARGIN_HZ) / self.hz))
+    def start(self, found: Search, level: float) -> None:
+        self.nominal_hz, self.hz, self.power, self.age_s = found.nominal_hz, found.hz, found.power, found.age_s
+        self.count = min(self.phasors.size, harmonics_below_nyquist(self.hz, self.rate))
         lever = 2 * math.pi * found.age_s
-        self.hz_variance = found.hz_variance
+        self.hz_variance, self.gain_variance = found.hz_variance, 0.0
         self.covariance, self.phase_variance = lever * self.hz_variance, lever * lever * self.hz_variance
-        self.gain_variance = self.slip_trend = self.gain_trend = self.absent_s = 0.0
-        self.support = 1.0
+        self.hz_unrest.trend = self.hz_unrest.walk = self.gain_unrest.trend = self.gain_unrest.walk = 0.0
+        self.absent_s, self.against, self.support = 0.0, 0.0, 1.0
+        expected = found.power * (max(level / found.power, 1.0) ** PRIOR_FROM_LEVEL if found.quick else 1.0)
         for k in range(self.count):
-            self.phasors[k], self.trends[k], self.noise[k] = 0, 0, 0
-            self.variances[k] = self.T[0] * found.power / (k + 1) ** self.T[1]
+            self.phasors[k] = self.trends[k] = self.noise[k] = self.unconfirmed_s[k] = 0
+            self.variances[k] = expected / (k + 1) ** PRIOR_SLOPE
             if k < found.count and found.lines[k]:
                 self.phasors[k], self.variances[k] = found.phasors[k], found.variances[k]
-        turn_harmonics(self.phasors[: self.count], 2 * math.pi * self.hz * delay_s)
 
-    def misses(self, found: Search, delay_s: float) -> bool:
-        """Whether what was found is other hum than this."""
-        if not self.count or self.absent_s:
+    def misses(self, found: Search) -> bool:
+        """Whether what was found is other hum than this, and more worth removing."""
+        if not self.present:
             return True
         if found.nominal_hz != self.nominal_hz:
-            return found.power > 2 * self.power
+            return found.power > RIVAL * self.power
         missed = 0.0
         for k in range(min(found.count, self.count)):
-            if found.lines[k]:
-                line = found.phasors[k] * cmath.rect(1.0, 2 * math.pi * self.hz * delay_s * (k + 1))
-                missed += power(line - self.phasors[k]) - 4 * found.variances[k]
-        return missed > 0.25 * max(found.power, self.power)
+            if found.lines[k] and self.unconfirmed_s[k] > found.span_s + CATCH_UP_S:
+                missed += power(found.phasors[k] - self.phasors[k]) - 4 * found.variances[k]
+        return missed > max(MISSED_SHARE * found.power, (RIVAL if found.quick else MISSED_SHARE) * self.power)
 
     def advance(self) -> None:
         lever = 2 * math.pi * self.hop_s
         turn_harmonics(self.phasors[: self.count], lever * self.hz)
-        self.phase_variance += lever * (2 * self.covariance + lever * self.hz_variance) + self.T[13] * self.hop_s
+        turn_harmonics(self.trends[: self.count], lever * self.hz)
+        self.age_s += self.hop_s
+        self.phase_variance += lever * (2 * self.covariance + lever * self.hz_variance) + PHASE_WALK * self.hop_s
         self.covariance += lever * self.hz_variance
-        self.hz_variance += self.T[2] * self.hop_s
-        self.gain_variance += self.T[3] * self.hop_s
+        self.hz_variance += (HZ_WALK + self.hz_unrest.walk + SETTLING / self.age_s**4) * self.hop_s
+        self.gain_variance += (GAIN_WALK + self.gain_unrest.walk) * self.hop_s
 
     def update(self, samples: np.ndarray) -> None:
+        """Learns from the newest `window` samples."""
         lag_s = self.comb.analyse(samples, 2 * math.pi * self.hz / self.rate, self.count) / self.rate
-        if self.is_present():
+        if self.hears_hum():
             self.absent_s = 0.0
             self.correct(-2 * math.pi * lag_s)
         else:
             self.absent_s += self.hop_s
-        if self.absent_s > 1.0 or not self.support > 0.1 or not abs(self.hz - self.nominal_hz) < DRIFT_HZ:
+        if not (self.absent_s < COAST_S and self.support > LEAST_SUPPORT and abs(self.hz - self.nominal_hz) < DRIFT_HZ):
             self.count = 0
+        self.present = self.count > 0 and not self.absent_s
 
-    def is_present(self) -> bool:
-        on, between, ratio = self.comb.on, self.comb.between, 1.0
+    def hears_hum(self) -> bool:
+        """A running test of "the hum, or half of it" against "no hum", under heavy-tailed noise."""
+        on, between, phasors, ratio = self.comb.on, self.comb.between, self.phasors, 1.0
         for k in range(min(self.count, JURY)):
-            line = power(self.phasors[k])
-            if line > 4 * self.variances[k]:
-                noise = between[k] + self.variances[k] + 0.01 * line
-                ratio *= (noise + power(on[k])) / (noise + power(on[k] - self.phasors[k]))
+            noise, error = between[k] + self.variances[k] + MODEL_ERROR * self.power, power(on[k] - phasors[k])
+            self.unconfirmed_s[k] = 0.0 if error < CONFIRMING * power(on[k]) else self.unconfirmed_s[k] + self.hop_s
+            if power(phasors[k]) > 4 * self.variances[k]:
+                ratio *= (noise + power(on[k])) / (noise + min(error, 2 * power(on[k] - 0.5 * phasors[k])))
         evidence = math.log(ratio)
-        self.support += (min(max(evidence, -1.0), 1.0) - self.support) * self.hop_s / 2.0
-        return evidence > (2.0 if self.absent_s else -self.T[4])
+        self.support += (min(max(evidence, -1.0), 1.0) - self.support) * self.hop_s / SUPPORT_S
+        self.against = min(max(self.against - evidence, 0.0), GONE_EVIDENCE)
+        return self.against < GONE_EVIDENCE - (BACK_EVIDENCE if self.absent_s else 0.0)
 
     def correct(self, lever: float) -> None:
-        T = self.T
-        on, between, phasors, variances = self.comb.on, self.comb.between, self.phasors, self.variances
+        """The frame is centred in the past, where an error of 1 Hz makes one of `lever` radians."""
         with_phase = self.phase_variance + lever * self.covariance
         with_hz = self.covariance + lever * self.hz_variance
         slip_variance = with_phase + lever * with_hz
-        slip, slip_weight, gain, gain_weight = 0.0, TINY, 0.0, TINY
-        for k in range(self.count):
-            line, error = power(phasors[k]), on[k] - phasors[k]
-            self.noise[k] = max(between[k], T[5] * self.noise[k] + (1 - T[5]) * between[k])
-            doubt = OVERLAP * self.noise[k]
-            shared = line * ((k + 1) ** 2 * slip_variance + self.gain_variance)
-            doubt += T[14] * max(power(error) - T[6] * (variances[k] + doubt + shared), 0.0)
-            self.doubts[k] = doubt
-            if line > 2 * variances[k]:
-                trust, product = 2 / (doubt + T[7] * variances[k]), error * phasors[k].conjugate()
-                gain, gain_weight = gain + trust * product.real, gain_weight + trust * line
-                slip, slip_weight = slip + trust * (k + 1) * product.imag, slip_weight + trust * line * (k + 1) ** 2
-        slip, spread = slip / slip_weight, slip_variance + 1 / slip_weight
-        gain, gain_spread = gain / gain_weight, self.gain_variance + 1 / gain_weight
+        slip, slip_noise, gain, gain_noise = self.common_errors(slip_variance)
+
+        spread = slip_variance + slip_noise
         self.hz += with_hz / spread * slip
         self.phase_variance -= with_phase * with_phase / spread
         self.covariance -= with_phase * with_hz / spread
         self.hz_variance -= with_hz * with_hz / spread
+        self.hz_unrest.notice(slip, spread)
+
+        gain_spread = self.gain_variance + gain_noise
         gain_step = self.gain_variance / gain_spread * gain
-        self.gain_variance /= gain_spread * gain_weight
-        self.slip_trend += T[8] * (slip / math.sqrt(spread) - self.slip_trend)
-        self.gain_trend += T[8] * (gain / math.sqrt(gain_spread) - self.gain_trend)
-        self.hz_variance *= 1 + min(T[9] * max(self.slip_trend**2 - T[15], 0.0), 1.0)
-        self.gain_variance *= 1 + min(T[9] * max(self.gain_trend**2 - T[15], 0.0), 1.0)
-        turn_harmonics(phasors[: self.count], slip_variance / spread * slip)
-        self.power = 0.0
+        self.gain_variance *= gain_noise / gain_spread
+        self.gain_unrest.notice(gain, gain_spread)
+
+        turn_harmonics(self.phasors[: self.count], slip_variance / spread * slip)
+        self.correct_harmonics(1 + gain_step, slip_variance)
+        turn_harmonics(self.phasors[: self.count], (with_phase - slip_variance) / spread * slip)
+
+    def common_errors(self, slip_variance: float) -> tuple[float, float, float, float]:
+        """The frame's errors of phase and of gain, each with its variance. Leaves each harmonic's in `doubts`."""
+        on, between, phasors, variances = self.comb.on, self.comb.between, self.phasors, self.variances
+        noise, doubts = self.noise, self.doubts
+        release, gain_variance = self.hop_s / NOISE_RELEASE_S, self.gain_variance
+        slip, slip_weight, gain, gain_weight = 0.0, TINY, 0.0, TINY
         for k in range(self.count):
-            phasors[k] *= 1 + gain_step
-            line, error = power(phasors[k]), on[k] - phasors[k]
-            self.trends[k] += T[10] * (error * (1 / math.sqrt(power(error) + self.noise[k])) - self.trends[k])
-            variance = variances[k] * (1 + self.hop_s / 20) + T[11] * self.hop_s * line
-            variance += T[12] * max(power(self.trends[k]) - 0.4, 0.0) * power(error)
-            if power(on[k]) + between[k] < line / 8:
-                variance += T[16] * line
-            step = variance / (variance + self.doubts[k] + line * (k + 1) ** 2 * slip_variance)
-            phasors[k] += step * error
-            variances[k] = variance * (1 - step / 2)
-            self.power += max(line - variance, 0.0)
-        turn_harmonics(phasors[: self.count], (with_phase - slip_variance) / spread * slip)
+            number, line, error = k + 1.0, power(phasors[k]), on[k] - phasors[k]
+            noise[k] = max(between[k], noise[k] + release * (between[k] - noise[k]))
+            # A partial that lands on the harmonic leaves no trace beside it. What cannot be explained is noise too.
+            explained = variances[k] + line * (number * number * slip_variance + gain_variance)
+            doubts[k] = max(OVERLAP * noise[k], power(error) - explained)
+            trust = (line > 2 * variances[k]) * 2 / (doubts[k] + 4 * variances[k])
+            along = trust * (error.real * phasors[k].real + error.imag * phasors[k].imag)
+            across = trust * (error.imag * phasors[k].real - error.real * phasors[k].imag)
+            gain, gain_weight = gain + along, gain_weight + trust * line
+            slip, slip_weight = slip + across * number, slip_weight + trust * line * number * number
+        return slip / slip_weight, 1 / slip_weight, gain / gain_weight, 1 / gain_weight
+
+    def correct_harmonics(self, gain: float, slip_variance: float) -> None:
+        on, phasors, trends, variances = self.comb.on, self.phasors, self.trends, self.variances
+        noise, doubts, hop_s = self.noise, self.doubts, self.hop_s
+        young, total = 1 / (YOUNG_HOLD_SHARE * (self.age_s + 1)), 0.0
+        for k in range(self.count):
+            number, phasor = k + 1.0, gain * phasors[k]
+            line, error = power(phasor), on[k] - phasor
+            pace = min(max(number / VOICE_HOLD_S, young), 1 / LEAST_HOLD_S) if k else 1 / LEAST_HOLD_S
+            trend = trends[k] + pace * hop_s * (error * (1 / math.sqrt(power(error) + noise[k])) - trends[k])
+            variance = variances[k] * (1 + hop_s / FORGET_S) + HARMONIC_WALK * hop_s * line
+            variance += LOOSENING * max(power(trend) - AGREEMENT, 0.0) * power(error)
+            step = variance / (variance + doubts[k] + line * number * number * slip_variance)
+            phasors[k], trends[k], variances[k] = phasor + step * error, trend, variance * (1 - step / OVERLAP)
+            total += max(power(phasors[k]) - variances[k], 0.0)
+        self.power = total
 
     def predict(self, wave: np.ndarray) -> None:
-        """The hum that is to come, without the harmonics that may be noise."""
-        count = 0
+        """Fills `wave` with the hum that is to come, leaving out harmonics that may be no more than noise."""
+        phasors, variances, trusted, count = self.phasors, self.variances, self.trusted, 0
         for k in range(self.count):
-            share = 1 - (self.T[17] * self.variances[k] / (power(self.phasors[k]) + TINY)) ** 2
-            self.trusted[k] = self.phasors[k] * max(share, 0.0)
-            if share > 0:
-                count = k + 1
-        self.comb.synthesise(self.trusted[:count], 2 * math.pi * self.hz / self.rate, wave)
+            share = max(1 - (variances[k] / (power(phasors[k]) + TINY)) ** 2, 0.0)
+            trusted[k], count = phasors[k] * share, k + 1 if share else count
+        self.comb.synthesise(trusted[:count], 2 * math.pi * self.hz / self.rate, wave)
 
-    def reverse(self, seconds: float) -> None:
-        """Turns time round, at this long after the moment that the phasors describe. Runs in Python."""
-        turn_harmonics(self.phasors, 2 * math.pi * self.hz * seconds)
-        self.phasors[:], self.trends[:] = self.phasors.conj(), 0
-        self.covariance, self.slip_trend, self.gain_trend = np.float64(-self.covariance), np.float64(0), np.float64(0)
-
-
-TUNE = [1.0, 1.5, 4e-5, 2e-5, 2.0, 0.6, 3.0, 4.0, 0.2, 0.5, 0.1, 2e-5, 0.2, 5e-8, 1.0, 1.0, 0.05, 1.5, 0, 0, 0, 0, 0, 0]
+    def turn_round(self, seconds: float) -> None:
+        """Reverses time, about a moment this long after the one that the phasors describe. Runs in Python."""
+        turn = cmath.rect(1.0, 2 * math.pi * self.hz * seconds) ** np.arange(1, self.phasors.size + 1)
+        self.phasors[:], self.trends[:] = np.conj(self.phasors * turn), 0
+        self.covariance = -self.covariance

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rtfilter.cli.options import overwrite_option, preset_option, set_option, strength_option
+from rtfilter.cli.output import say
 
 if TYPE_CHECKING:
     from rtfilter.io.batch import Job, Outcome
@@ -141,17 +142,11 @@ def _progress_bar(label: str, quiet: bool) -> Iterator[Callable[[float], None]]:
         yield lambda share: bar.update(round(share * BAR_STEPS) - bar.pos)
 
 
-def _say(line: str) -> None:
-    """Wipes a progress bar first. Names and headers come from files, so their control codes are not passed on."""
-    printable = "".join(letter if letter.isprintable() else "?" for letter in line)
-    click.echo(("\r\033[K" if sys.stderr.isatty() else "") + printable, err=True)
-
-
 def _tell(target: Path, summary: "Summary", quiet: bool) -> None:
     if not quiet:
-        _say(f"{target}: {summary}")
+        say(f"{target}: {summary}")
     for notice in summary.notices:
-        _say(f"{target}: note: {notice}")
+        say(f"{target}: note: {notice}")
 
 
 def _clean_one(job: "Job", quiet: bool, resume: bool, **options: Any) -> "Outcome":
@@ -160,7 +155,7 @@ def _clean_one(job: "Job", quiet: bool, resume: bool, **options: Any) -> "Outcom
 
     if resume and job.target.is_file():
         if not quiet:
-            _say(f"{job.target}: done before")
+            say(f"{job.target}: done before")
         return Outcome(*job, "skipped")
     with _progress_bar(job.source.name, quiet) as show:
         summary = clean_file(*job, progress=lambda done, length: show(done / length if length else 0), **options)
@@ -197,9 +192,9 @@ def _sum_up(outcomes: list["Outcome"], quiet: bool) -> int:
     for outcome in outcomes:
         if outcome.error:
             named = str(outcome.source) in outcome.error
-            _say(f"Error: {outcome.error}" if named else f"Error: {outcome.source}: {outcome.error}")
+            say(f"Error: {outcome.error}" if named else f"Error: {outcome.source}: {outcome.error}")
     status = INTERRUPTED if "cancelled" in statuses else int("failed" in statuses)
     if status or not quiet:
         counts = ", ".join(f"{statuses.count(name)} {name}" for name in dict.fromkeys(sorted(statuses)))
-        _say(counts + ("; --resume goes on from here" if status else ""))
+        say(counts + ("; --resume goes on from here" if status else ""))
     return status

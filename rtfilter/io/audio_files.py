@@ -27,7 +27,7 @@ _UNKNOWN_FRAMES = 1 << 62  # libsndfile gives its largest number
 
 
 def _suits_sndfile(file: BinaryIO) -> bool:
-    """libsndfile keeps the exact length of Vorbis and the rate of Opus, but stops after the first of chained streams."""
+    """libsndfile keeps the length of Vorbis and the rate of Opus, but stops after the first of chained streams."""
     file.seek(0)
     opening = file.read(_OGG_SERIAL.stop)
     if not opening.startswith(b"OggS"):

@@ -15,7 +15,6 @@ from rtfilter.io.source import PIPE, PathLike, Source
 from rtfilter.preset_files import Preset, default_preset, load_preset
 
 EDGE_FADE_S = 0.02  # inside a selection: a period of the mains, and too slow to click
-MAX_PROFILE_S = 60.0  # more noise adds nothing to a profile
 
 
 def _frame_range(stretch: Stretch, source: Source) -> tuple[int, int | None]:
@@ -52,7 +51,7 @@ def _choose_preset(source: Source, options: Options) -> Preset:
 
 
 def _with_profile(preset: Preset, source: Source, options: Options) -> Preset:
-    from rtfilter.stages.spectral import Spectral
+    from rtfilter.stages.spectral import MAX_PROFILE_S, Spectral
 
     if not any(isinstance(stage, Spectral) for stage in preset.stages):
         raise RtfilterError("a noise profile needs a chain with a spectral stage; use the preset spectral")

@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rtfilter.errors import RtfilterError
-from rtfilter.io.tables.cells import NUMBER, STAMP, core, is_missing
+from rtfilter.io.tables.cells import MEASURE, NUMBER, STAMP, core, is_missing
 from rtfilter.io.tables.grid import MAX_COLUMNS
 
 SPACES = " "  # as a separator: any run of blanks
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)
 COMMENT = ("#", "%", "//")
+NUMBERS_SHARE = 0.25  # of its cells make a column one of numbers, whose other cells are then faults
 HEADER_REACH = 20  # rows; numbers this close above a header belong to the title
 
 
@@ -103,21 +104,29 @@ def _decimal_mark(path: Path, columns: Sequence[Sequence[str]], given: str | Non
     return decimal
 
 
-def _mostly(pattern: re.Pattern[str], cells: Sequence[str]) -> bool:
-    return 2 * sum(bool(pattern.fullmatch(cell)) for cell in cells) >= len(cells)
+def _often(pattern: re.Pattern[str], cells: Sequence[str]) -> bool:
+    return sum(bool(pattern.fullmatch(cell)) for cell in cells) >= NUMBERS_SHARE * len(cells)
 
 
 def _first_row(rows: dict[int, list[str]], width: int, valued: Sequence[int]) -> int:
     def holds_samples(cells: list[str]) -> bool:
         wanted = [cells[place] for place in valued if place < len(cells)]
-        return 2 * len(cells) > width and any(wanted) and all(_is_value(c) or is_missing(c) for c in wanted)
+        valid = all(_is_value(cell) or is_missing(cell) for cell in wanted)
+        return valid and 2 * len(cells) > width and any(_is_value(cell) or cell.lower() == "nan" for cell in wanted)
+
+    def is_header(cells: list[str]) -> bool:
+        return len(cells) >= width > 1 and not any(map(_is_value, cells)) and not any(map(is_missing, cells[1:width]))
 
     lines = list(rows)
     first = next((at for at, line in enumerate(lines) if holds_samples(rows[line])), len(lines) - 1)
     for at in range(first, min(first + HEADER_REACH, len(lines) - 1)):
-        cells = rows[lines[at]]
-        if len(cells) >= width > 1 and not any(_is_value(cell) or is_missing(cell) for cell in cells[:width]):
+        if is_header(rows[lines[at]]) and rows[lines[at]] not in [rows[line] for line in lines[:first]]:
             return lines[at + 1]
+    faulty = first  # rows between the header and the first sound one are samples too
+    while faulty and len(rows[lines[faulty - 1]]) == width and any(map(_is_value, rows[lines[faulty - 1]])):
+        faulty -= 1
+    if faulty and is_header(rows[lines[faulty - 1]]):
+        return lines[faulty]
     # pandas heads unnamed columns with their numbers, and its index with nothing.
     named = rows[lines[first]][rows[lines[first]][0] == "" :]
     below = rows[lines[first + 1]] if first + 1 < len(lines) else []
@@ -145,9 +154,9 @@ def find_layout(path: Path, lines: Sequence[str], decimal: str | None) -> Layout
     if width > MAX_COLUMNS:
         raise RtfilterError(f"{path} has {width} columns; give each sample a row, and use up to {MAX_COLUMNS} columns")
     columns = [[row[at] for row in body if at < len(row) and not is_missing(row[at])] for at in range(width)]
-    numbers = [at for at, column in enumerate(columns) if _mostly(NUMBER, column)]
-    stamps = [at for at, column in enumerate(columns) if at not in numbers and _mostly(STAMP, column)]
-    first_row = _first_row(rows, width, [at for at in numbers + stamps if columns[at]])
+    numbers = [at for at, column in enumerate(columns) if _often(MEASURE, column)]
+    stamps = [at for at, column in enumerate(columns) if at not in numbers and _often(STAMP, column)]
+    first_row = _first_row(rows, width, [at for at in numbers + stamps if any(map(_is_value, columns[at]))])
     headers, names, units = _header(lines[:first_row], separator, width)
     decimal = _decimal_mark(path, [columns[at] for at in numbers], decimal)
     return Layout(separator, decimal, first_row, headers, names, units, numbers, stamps)

@@ -27,7 +27,7 @@ class NpyTable(GridTable):
         self._width = array.shape[1] if array.ndim == 2 else 1
         if array.ndim not in (1, 2) or not 0 < self._width <= min(max(len(array), SURROUND), MAX_COLUMNS):
             raise RtfilterError(
-                f"{path} has shape {array.shape}; it must be (frames,) or (frames, channels), so transpose or reshape it"
+                f"{path} has shape {array.shape}; it must be (frames,) or (frames, channels), so transpose it"
             )
         self.survey(self._rows(), [f"column {place + 1}" for place in range(self._width)])
 

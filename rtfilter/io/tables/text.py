@@ -14,6 +14,7 @@ from rtfilter.atomic import whole_file
 from rtfilter.errors import RtfilterError
 from rtfilter.io.source import Output, Write
 from rtfilter.io.tables.cells import NumberStyle, core, read_number, read_stamp
+from rtfilter.io.tables.columns import names_no_signal
 from rtfilter.io.tables.grid import GridTable, Rows, block_rows
 from rtfilter.io.tables.layout import SPACES, find_layout, is_comment, join, split
 from rtfilter.io.tables.table import TableOptions
@@ -58,7 +59,7 @@ class TextTable(GridTable):
     def _no_number(self, line: int, text: str) -> RtfilterError:
         return RtfilterError(
             f"line {line + 1} of {self.path} has {core(text)!r:.60} where a number such as "
-            f"1234{self._layout.decimal}5 belongs; correct it, or write NaN for a missing sample"
+            f"1234{self._layout.decimal}5 belongs; write plain numbers, and NaN for a missing sample"
         )
 
     def _lines(self, file: TextIO) -> Iterator[str]:
@@ -123,8 +124,10 @@ class TextTable(GridTable):
     def _checked_rows(self) -> Iterator[Rows]:
         """Notes how numbers are written, and what is no number."""
         layout, footer, empty = self._layout, None, False
+        read = np.zeros(len(layout.names), bool)
         for rows in self._rows():
             block: _Lines = rows.stored
+            read |= np.isfinite(rows.values).any(axis=0)
             for place, style in self._styles.items():
                 style.add([row[place] if place < len(row) else "" for row in block.cells], rows.values[:, place])
             for row, place in block.unread:
@@ -137,6 +140,9 @@ class TextTable(GridTable):
                 raise self._no_number(*footer)
             empty |= bool(block.rows) and any(not line.strip(" \t\r\n;,|") for line in block.lines[: block.rows[-1]])
             yield rows
+        for place, fault in self._unread.items() if not self.options.columns else ():
+            if not (read[place] or place in layout.stamps or names_no_signal(layout.names[place])):
+                raise self._no_number(*fault)
         if footer:
             self.notice(f"the lines from {footer[0] + 1} on hold no samples, and are left as they are")
         if empty and len(layout.names) == 1:

@@ -9,7 +9,7 @@ import numpy as np
 from rtfilter.stages.fitted import Taps
 from rtfilter.training.job import Job, Rows
 from rtfilter.training.options import LocalOptions, MLPOptions
-from rtfilter.training.perceptron import MAX_ROWS, USEFUL_TAPS, Lesson
+from rtfilter.training.mlp import MAX_ROWS, USEFUL_TAPS, Lesson
 
 PROBE = MLPOptions(hidden=24, optimiser="adam", epochs=20, learning_rate=0.01)
 MAX_DIMENSIONS = 8
@@ -17,7 +17,7 @@ LEAST_SLOPE = 0.003  # of the steepest direction's mean square: a flatter one co
 
 
 def _steepest(job: Job, taps: Taps) -> np.ndarray:
-    lesson = Lesson(job, taps, PROBE)
+    lesson = Lesson(job, taps, PROBE, job.frames(MAX_ROWS))
     lesson.run(lesson.errors, lambda *_: job.monitor.check())
     network = lesson.network
     hidden = network.layers(lesson.training.inputs)[1]

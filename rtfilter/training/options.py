@@ -7,7 +7,7 @@ MAX_LAG = 384_000  # two seconds at the highest rate
 
 
 class Options(Declared):
-    """What every kind has. The kind's trainer is `fit` in the module of this package that `module` names."""
+    """What every kind has. The kind's trainer is `fit` in the module of this package that has its name."""
 
     inputs: str = parameter(
         "auto",
@@ -22,10 +22,6 @@ class Options(Declared):
         (), "The exact delays, in place of taps and spacing", kind=int, low=0, high=MAX_LAG, unit="samples"
     )
     seed: int = parameter(0, "The same seed gives the same model", low=0, high=2**31 - 1)
-
-    @property
-    def module(self) -> str:
-        return self.name
 
     def check(self) -> None:
         if self.lags and (self.taps or self.spacing):
@@ -52,7 +48,7 @@ class GMDHOptions(Options):
     )
     support: float = parameter(
         0.001,
-        "The share of held-out error that a product must save to stay; 30 times more with the signal as an input",
+        "The share of held-out error that a product must save; 30 times this if the signal is an input; 1 bars all",
         low=0,
         high=1,
     )
@@ -76,10 +72,6 @@ class MLPOptions(NetworkOptions):
     epochs: int = parameter(100, "The most passes over the training data", low=1, high=10_000)
     learning_rate: float = parameter(0.02, "The first step size", low=1e-6, high=10, logarithmic=True)
     momentum: float = parameter(0.9, "The share of the last step that is repeated", low=0, high=0.999)
-
-    @property
-    def module(self) -> str:
-        return "perceptron"
 
 
 class NARXOptions(MLPOptions):

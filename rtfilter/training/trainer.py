@@ -96,7 +96,7 @@ def train_pair(
     chosen, monitor = _options(kind, options), Monitor(progress, cancelled)
     monitor.check()
     job = Job(chosen, pair, monitor)
-    fit: Fit = importlib.import_module(f"rtfilter.training.{chosen.module}").fit(chosen, job)
+    fit: Fit = importlib.import_module(f"rtfilter.training.{chosen.name}").fit(chosen, job)
     linear, notes = baseline(job), list(pair.notes)
     before, after = _scores(job.data, None), _scores(job.data, fit.stage)
     monitor.check()

@@ -1,6 +1,7 @@
 """What the learned stages share: scaled, delayed inputs, and a FIR filter and a network that estimate the noise."""
 
 import dataclasses
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ MAX_LAG_S = 2.0
 MAX_FIR_TAPS, MAX_INPUTS, MAX_UNITS = 4096, 256, 1024
 MIN_SCALE = 1e-30  # its reciprocal still fits float32
 MAX_LAG_ERROR = 0.03  # of the least gap between lags: a phase error of 0.1 rad at the top of the band that they resolve
+SAME_RATE = 1e-6  # a rate worked out from a column of times may be off by this share
 HEADROOM = 2.0  # a network's estimate may be this many times its largest input
 
 
@@ -160,7 +162,7 @@ class FittedStage(WeightedStage):
             raise RtfilterError(
                 f"this {self.name} model reads {self.references} reference channels, and there are {format.references}"
             )
-        if format.rate == self.training_rate or self.rescales_to(format.rate):
+        if math.isclose(format.rate, self.training_rate, rel_tol=SAME_RATE) or self.rescales_to(format.rate):
             return self.state(format)
         inner = dataclasses.replace(format, rate=self.training_rate, references=self.references)
         return ResampledState(self.state(inner), inner, format, self.weights["offsets"], self.resting_removal)

@@ -1,4 +1,4 @@
-"""Gaussian bumps over a projection of the delay vector: the units of an RBF network, and the premises of fuzzy rules."""
+"""Gaussian bumps over a projection of the delay vector: RBF units, and the premises of fuzzy rules."""
 
 import numpy as np
 

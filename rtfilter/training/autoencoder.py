@@ -93,12 +93,11 @@ def fit(options: AutoencoderOptions, job: Job) -> Fit:
         raise RtfilterError(
             "the autoencoder reads a reference only through its shortcut; allow it, or use inputs=signal"
         )
-    shortest = min(np.diff(data.stretches(VALIDATION), axis=0).min(), len(data.target))
-    if shortest < frame and options.frame:
+    if options.frame > data.longest_run:
         raise RtfilterError(
             f"the pair is too short for frames of {frame} samples; it needs about {len(ROLES) + 4} frames' length"
         )
-    frame, clean = min(frame, shortest), data.sources[0] - data.target
+    frame, clean = min(frame, data.longest_run), data.sources[0] - data.target
     filtered = clean + job.target
     # A correction is small, and is learned at unit power.
     size = (float(job.target[data.roles == TRAINING].std()) or 1.0) if options.shortcut else 1.0
@@ -106,7 +105,7 @@ def fit(options: AutoencoderOptions, job: Job) -> Fit:
     windows = [sliding_window_view(signal.astype(np.float32), frame) for signal in (filtered, wanted)]
 
     def drawer(role: int) -> Draw:
-        starts = np.concatenate([np.arange(a, b - frame + 1) for a, b in zip(*data.stretches(role), strict=True)])
+        starts = data.run_starts(role, frame)
 
         def draw(count: int) -> Rows:
             chosen = job.random.choice(starts, count)

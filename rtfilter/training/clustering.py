@@ -47,7 +47,7 @@ def k_means(points: np.ndarray, count: int, random: np.random.Generator) -> np.n
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class SelfOrganisingMap:
-    """`history` is (epochs + 1, rows, columns, dimensions). `errors` has each one's mean square distance to the points."""
+    """`history` is (epochs + 1, rows, columns, dimensions). `errors`: each map's mean square distance to the data."""
 
     history: np.ndarray
     errors: np.ndarray

@@ -65,6 +65,15 @@ class Dataset:
         edges = np.flatnonzero(np.diff(self.roles == role, prepend=False, append=False))
         return edges[::2], edges[1::2]
 
+    @property
+    def longest_run(self) -> int:
+        """The most consecutive frames that fit in every held-out stretch."""
+        return int(np.diff(self.stretches(VALIDATION), axis=0).min())
+
+    def run_starts(self, role: int, length: int) -> np.ndarray:
+        """Every frame that begins a run of this length with this role."""
+        return np.concatenate([np.arange(a, b - length + 1) for a, b in zip(*self.stretches(role), strict=True)])
+
     def delayed(self, taps: Taps, frames: np.ndarray) -> np.ndarray:
-        """The delay vectors, (frames, taps)."""
-        return self.sources.ravel()[frames[:, None] + (taps.sources * self.sources.shape[1] - taps.lags)]
+        """The delay vectors, along a new last axis."""
+        return self.sources.ravel()[frames[..., None] + (taps.sources * self.sources.shape[1] - taps.lags)]

@@ -79,7 +79,8 @@ OPTIMISERS = {"momentum": Momentum, "delta-bar-delta": DeltaBarDelta, "adam": Ad
 def batches(rows: Rows, random: np.random.Generator) -> Iterator[Rows]:
     order = random.permutation(len(rows.target))
     inputs, target = rows.inputs[order], rows.target[order]
-    return (Rows(inputs[i : i + BATCH], target[i : i + BATCH]) for i in range(0, len(order), BATCH))
+    size = max(BATCH // target[0].size, 1)  # a row may be a whole run of frames
+    return (Rows(inputs[i : i + size], target[i : i + size]) for i in range(0, len(order), size))
 
 
 def descend(
@@ -92,7 +93,7 @@ def descend(
 ) -> None:
     """Leaves the model at its least validation error. Steps shrink along a half cosine.
 
-    `epoch` gives one pass of batches. `errors` gives the training and validation error, before each pass and after the last.
+    `epoch` gives one pass of batches. `errors` gives the training and validation error, before and after each pass.
     """
     best, least, stale = model.parameters.copy(), math.inf, 0
     for done in range(epochs + 1):
@@ -159,7 +160,10 @@ class FeedForward:
     def gradient(self, rows: Rows) -> np.ndarray:
         """Of half the mean square error, by back-propagation."""
         *outputs, answer = self.layers(rows.inputs)
-        blame = (answer - rows.target.reshape(answer.shape)) / answer.size
+        return self.propagate(outputs, (answer - rows.target.reshape(answer.shape)) / answer.size)
+
+    def propagate(self, outputs: list[np.ndarray], blame: np.ndarray) -> np.ndarray:
+        """The gradient, given what went into each layer and the loss's derivative by each answer."""
         for layer in reversed(range(len(outputs))):
             np.matmul(outputs[layer].T, blame, out=self._slopes[2 * layer])
             blame.sum(axis=0, out=self._slopes[2 * layer + 1])

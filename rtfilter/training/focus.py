@@ -8,8 +8,8 @@ import numpy as np
 
 from rtfilter.stages.fitted import Taps
 from rtfilter.training.job import Job, Rows
-from rtfilter.training.options import LocalOptions, MLPOptions
 from rtfilter.training.mlp import MAX_ROWS, USEFUL_TAPS, Lesson
+from rtfilter.training.options import LocalOptions, MLPOptions
 
 PROBE = MLPOptions(hidden=24, optimiser="adam", epochs=20, learning_rate=0.01)
 MAX_DIMENSIONS = 8

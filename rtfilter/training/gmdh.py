@@ -93,7 +93,7 @@ class Growth:
         best, helpers = _best(errors[0], options.keep), _best(errors[1], options.helpers if self.layers else 0)
         links = [(left[pair], right[pair]) for pair in (*best, *helpers)]
         terms = [*weights[0].T[best], *weights[1].T[helpers]]
-        if options.helpers and self.layers:
+        if options.helpers and self.layers and options.support < 1:
             # Not a helper's square: squares of squares soon leave the range of float32.
             for signal in _worth_squaring(self.training, self.inputs + 1, options.helpers):
                 links.append((signal, signal))

@@ -4,13 +4,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from rtfilter.chain import Chain
 from rtfilter.stages.fitted import Taps
-from rtfilter.stages.perceptron import MLP, NARX
+from rtfilter.stages.perceptron import MLP
 from rtfilter.training.descent import OPTIMISERS, FeedForward, batches, descend, whitening
 from rtfilter.training.job import Fit, Job, Rows
-from rtfilter.training.lags import NO_FILTER
-from rtfilter.training.options import MLPOptions, NARXOptions
+from rtfilter.training.options import MLPOptions
 
 MAX_ROWS = 30_000
 USEFUL_TAPS = 12
@@ -21,7 +19,12 @@ class Lesson:
     """A perceptron with its examples, whitened and at unit power. A given network may have further inputs."""
 
     def __init__(
-        self, job: Job, taps: Taps, options: MLPOptions, frames: Sequence[np.ndarray], network: FeedForward | None = None
+        self,
+        job: Job,
+        taps: Taps,
+        options: MLPOptions,
+        frames: Sequence[np.ndarray],
+        network: FeedForward | None = None,
     ) -> None:
         self.job, self.options, inputs = job, options, len(taps.lags)
         training, validation = (job.rows_at(taps, own) for own in frames)

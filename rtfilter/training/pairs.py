@@ -12,6 +12,7 @@ from rtfilter.chain import as_frames
 from rtfilter.engine.block import MAX_CHANNELS, MAX_REFERENCES, Format
 from rtfilter.errors import RtfilterError
 from rtfilter.lab.signals import at_snr
+from rtfilter.stages.fitted import SAME_RATE
 
 MIN_FRAMES = 200
 MAX_MAGNITUDE = 1e30  # sums of such samples still fit float32
@@ -49,7 +50,7 @@ def _checked(values: ArrayLike, what: str, most_channels: int = MAX_CHANNELS) ->
 
 
 def _at_rate(frames: np.ndarray, own: float | None, rate: float, what: str, notes: list[str]) -> np.ndarray:
-    if own is None or Format(own).rate == rate:
+    if own is None or math.isclose(Format(own).rate, rate, rel_tol=SAME_RATE):
         return frames
     notes.append(f"The {what} was resampled from {own:g} to {rate:g} Hz.")
     offset = frames.mean(axis=0, dtype=float)  # or the resampler rings at both ends
@@ -114,7 +115,7 @@ def put_right(
     reference_rate: float | None = None,
     align: bool = True,
 ) -> Pair:
-    """Brings the clean signal and the reference to the noisy signal's rate, lines the pair up and cuts it to one length.
+    """Brings the clean signal and the reference to the noisy one's rate, lines the pair up and cuts it to length.
 
     The reference keeps its place beside the noisy signal. `align=False` is for a delay that the model is to learn.
     """
@@ -146,7 +147,7 @@ def put_right(
 def mix_pair(
     clean: ArrayLike, noise: ArrayLike, snr_db: float, rate: float, noise_rate: float | None = None, seed: int = 0
 ) -> Pair:
-    """Adds the noise to the clean signal at this SNR. A short noise is repeated; the seed picks a stretch of a long one."""
+    """Adds the noise to the clean signal at this SNR. A short noise is repeated; the seed picks from a long one."""
     if not abs(snr_db) <= MAX_SNR_DB:
         raise RtfilterError(f"the SNR is {snr_db} dB; it must be from {-MAX_SNR_DB:g} to {MAX_SNR_DB:g}")
     rate, notes = Format(rate).rate, list[str]()

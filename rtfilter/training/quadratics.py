@@ -109,7 +109,7 @@ def fit_pairs(
         direction = column / np.where(pivot > 0, pivot, np.inf)[:, None]
         without = weights - direction * weights[:, term, None]
         errors_without = held_out(without)
-        drop = errors_without <= errors * (1 + (LINEAR_SUPPORT if term in LINEAR_TERMS else support))
+        drop = errors >= errors_without * (1 - (LINEAR_SUPPORT if term in LINEAR_TERMS else support))
         weights, errors = np.where(drop[:, None], without, weights), np.where(drop, errors_without, errors)
         inverse -= (direction * drop[:, None])[:, :, None] * column[:, None]
         inverse[:, :, term] *= ~drop[:, None]  # exactly, so that later steps cannot bring the term back

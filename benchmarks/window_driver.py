@@ -56,7 +56,7 @@ def fresh_window(**settings: Any) -> Iterator[tuple[MainWindow, Path]]:
     """A window on show, and the temporary folder that holds its settings and takes in place of the user's."""
     application = create_application()
     with tempfile.TemporaryDirectory() as name, mock.patch("platformdirs.user_config_path", return_value=Path(name)):
-        Settings(takes_folder=str(Path(name, "rtfilter")), **settings).save()
+        Settings(takes_folder=str(Path(name, "Music", "rtfilter")), **settings).save()
         window = MainWindow()
         window.show()
         try:

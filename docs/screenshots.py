@@ -74,7 +74,7 @@ def _save(window: MainWindow, path: Path) -> None:
     """With a palette, which makes the file a third of the size."""
     window.grab().save(str(path))
     with Image.open(path) as picture:
-        picture.convert("RGB").quantize(255, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
+        picture.convert("RGB").quantize(255, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE).save(
             path, optimize=True
         )
 

@@ -12,7 +12,6 @@ from rtfilter.io.batch import Job as FileJob
 from rtfilter.io.batch import Outcome, clean_files, plan
 from rtfilter.ui.dialogs import ask_folder
 from rtfilter.ui.tasks import Job, ProgressNote, Worker
-from rtfilter.ui.theme import theme
 from rtfilter.ui.widgets import Banner, Readout, button, column, label, row, styled, tooltip
 
 AT_ONCE = 2  # files; more would starve live audio on a small machine
@@ -107,7 +106,9 @@ class BatchPanel(QFrame):
         }[outcome.status]
         item.setText(1, text)
         item.setToolTip(1, tooltip(text))
-        item.setForeground(1, theme().colour("danger" if outcome.status == "failed" else "text"))
+        font = item.font(1)
+        font.setBold(outcome.status == "failed")
+        item.setFont(1, font)
 
     def _sum_up(self, outcomes: list[Outcome]) -> None:
         for outcome in outcomes:

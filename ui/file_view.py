@@ -47,7 +47,7 @@ class FileView(QWidget):
         self.model = model = ChainModel(self)
         self.cleaner, self.exporter, self.timeline, self.banner = Worker(self), Worker(self), Timeline(), Banner()
         self.open_button = button("Open…", self.ask_open, tip="Open a recording, or several for a batch [Ctrl+O]")
-        self.export = button("Export…", self._ask_export, tip="Save the cleaned recording")
+        self.export = button("Export cleaned…", self._ask_export, tip="Save the cleaned recording")
         add_key(self.export, "Ctrl+S")
         self.presets, self.strength = PresetButtons(model), Strength(model)
         self.editor, self.batch = ChainEditor(model, can_reset=False), BatchPanel(self._batch_options)

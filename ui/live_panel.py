@@ -37,10 +37,10 @@ class LivePanel(QWidget):
         self._calls_hint, self._folder = label(role="muted", wrap=True), Readout()
         self.folder_button = button("Change…", self._ask_folder, "flat", "Choose the folder for takes")
         self.levels = Levels()
-        self._sources = fields(Microphone=self.input, Channel=self.channel, Reference=self.reference)
+        self._sources = fields(Channel=self.channel, Reference=self.reference)
         self.setLayout(
             column(
-                card(row(label("Input", "heading"), None, self.rescan), self._sources),
+                card(row(label("Microphone", "heading"), None, self.rescan), self.input, self._sources),
                 self.levels,
                 card(row(label("Listen", "heading"), (self.output, 1), spacing=16), self.listen),
                 card(self.clean_microphone, self._calls_hint),
@@ -116,5 +116,5 @@ class LivePanel(QWidget):
             self._calls_hint.setText("Other programs get it while the input is running.")
         else:
             self._calls_hint.setText("Lets other programs use the cleaned sound as a microphone.")
-        self._folder.setText(Path(self._settings.takes_folder).name)
+        self._folder.setText(str(Path(*Path(self._settings.takes_folder).parts[-2:])))
         self._folder.setToolTip(tooltip(self._settings.takes_folder))

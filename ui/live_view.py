@@ -1,6 +1,7 @@
 """The Live view: clean a microphone, watch it, record it and offer it to other programs."""
 
 from PyQt6.QtCore import pyqtSignal
+from PyQt6.QtGui import QIcon
 from PyQt6.QtWidgets import QWidget
 
 from rtfilter.io.devices import DEMO
@@ -15,9 +16,11 @@ from rtfilter.ui.plots import clock_text
 from rtfilter.ui.preset_bar import Compare, PresetButtons, Strength
 from rtfilter.ui.settings import Settings, settings_folder
 from rtfilter.ui.tasks import ProgressNote
+from rtfilter.ui.theme import icon
 from rtfilter.ui.widgets import Banner, Readout, button, column, reserve, row, side_column, styled, workspace
 
 _EDITED_CHAIN = "live-chain.toml"
+_HEALTH = ("rate", "latency", "load", "dropouts", "resets")
 
 
 class LiveView(QWidget):
@@ -31,6 +34,7 @@ class LiveView(QWidget):
         self.live = live = LiveController(self, model, settings)
         self.start = button("Start", self._toggle_running, "primary", "Start or stop the input")
         self.record = button("", self._toggle_recording, tip="Record the cleaned and the raw sound [Ctrl+R]")
+        self._record_icon = icon("record")
         add_key(self.start, "Space")
         reserve(self.start, "Start")
         reserve(self.record, "■ Stop 000:00")
@@ -39,9 +43,7 @@ class LiveView(QWidget):
         self.plots = LivePlots(live, self.panel.levels)
         self.banner, self.notice = Banner(), Banner()
         self._notice_text = ""
-        self.health = {name: Readout() for name in ("rate", "latency", "load", "dropouts", "resets")}
-        for readout in self.health.values():
-            readout.setFixedWidth(self.fontMetrics().horizontalAdvance("Latency 000 ms   "))
+        self.health = {name: Readout(longest="Latency 000 ms  ") for name in _HEALTH}
         self.progress = ProgressNote(live.worker, cancellable=False)
         self.setLayout(
             workspace(
@@ -127,7 +129,8 @@ class LiveView(QWidget):
     def _show_numbers(self) -> None:
         session = self.live.session
         take = session.take if session and self.live.recording else None
-        self.record.setText(f"■ Stop {clock_text(int(take.seconds))}" if take else "● Record")
+        self.record.setText(f"■ Stop {clock_text(int(take.seconds))}" if take else "Record")
+        self.record.setIcon(QIcon() if take else self._record_icon)
         if not self.isVisible():
             return
         texts, notice = ["Stopped", "", "", "", ""], ""

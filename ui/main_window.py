@@ -8,7 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from PyQt6.QtCore import QByteArray, Qt, QTimer
-from PyQt6.QtGui import QAction, QActionGroup, QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
+from PyQt6.QtGui import (
+    QAction,
+    QActionGroup,
+    QCloseEvent,
+    QDragEnterEvent,
+    QDropEvent,
+    QKeySequence,
+    QPaintEvent,
+    QShortcut,
+)
 from PyQt6.QtWidgets import QMenu, QStackedWidget, QTabBar, QWidget
 
 from rtfilter.errors import RtfilterError
@@ -40,7 +49,7 @@ class MainWindow(QWidget):
         self._waiting = label("Loading…", "muted")
         self._waiting.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._pages.addWidget(self._waiting)
-        self._quitting = False
+        self._painted = self._quitting = False
         for number, name in enumerate(TABS, 1):
             self.tabs.addTab(name)
             self._add_key(f"Ctrl+{number}", functools.partial(self.show_tab, name))
@@ -63,7 +72,11 @@ class MainWindow(QWidget):
         self._timer = QTimer(self)
         self._timer.timeout.connect(self._remember)
         self._timer.start(REMEMBER_EVERY_MS)
-        QTimer.singleShot(0, lambda: self.show_tab(TABS[self.tabs.currentIndex()]))
+
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        if not self._painted:  # loading any sooner would hold up the first picture
+            self._painted = True
+            self._with_view("Live", None)
 
     def _add_key(self, key: str, action: Callable[[], object]) -> None:
         shortcut = QShortcut(QKeySequence(key), self)

@@ -129,7 +129,7 @@ class ParameterForm(QWidget):
         grid.setVerticalSpacing(4)
         grid.setColumnStretch(0, 1)
         for name, declared in self.value.parameters().items() if self.value else ():
-            caption, line = label(name.replace("_", " ").capitalize(), wrap=True), grid.rowCount()
+            caption, line = label(_caption(name, declared), wrap=True), grid.rowCount()
             self.fields[name] = field = self._field(name, declared)
             field.setFixedWidth(_FIELD_WIDTH)
             field.setAccessibleName(caption.text())
@@ -176,6 +176,12 @@ class ParameterForm(QWidget):
             self.banner.clear()
             self.set_value(value)
             self.changed.emit(value)
+
+
+def _caption(name: str, declared: Parameter) -> str:
+    """Without a unit at its end, which the field shows. Words with no vowel, such as snr, are abbreviations."""
+    words = name.removesuffix(f"_{declared.unit.lower()}").replace("_", " ").capitalize().split()
+    return " ".join(word if set(word.lower()) & set("aeiouy") else word.upper() for word in words)
 
 
 def _show(field: QWidget, value: Any) -> None:

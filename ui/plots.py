@@ -13,10 +13,10 @@ import pyqtgraph as pg
 from numpy.typing import ArrayLike
 from PyQt6.QtCore import QEvent, QPointF, QRectF, Qt
 from PyQt6.QtGui import QFont
-from PyQt6.QtWidgets import QFrame, QMenu, QStackedLayout
+from PyQt6.QtWidgets import QFrame, QMenu, QSizePolicy, QStackedWidget
 
 from rtfilter.atomic import whole_file
-from rtfilter.lab.plot_data import side_by_side, write_columns
+from rtfilter.lab.plot_data import FLOOR_DB, side_by_side, write_columns
 from rtfilter.ui.dialogs import ask_target
 from rtfilter.ui.tasks import describe
 from rtfilter.ui.theme import theme
@@ -50,7 +50,7 @@ class _Axis(pg.AxisItem):
         return super().tickValues(low, high, size)
 
     def tickSpacing(self, low: float, high: float, size: float) -> list[tuple[float, float]]:
-        pixels = (8 if self.orientation == "bottom" else 3.6) * theme().plot_points
+        pixels = (8 if self.orientation == "bottom" else 2.8) * theme().plot_points
         least = abs(high - low) * pixels / max(size, pixels * 2.5)
         if not 0 < least < math.inf:
             return []
@@ -114,12 +114,13 @@ class Plot(QFrame):
         self._legend.setMinimumWidth(1)
         self.readout, self.message, self.banner = Readout(right=True), label(role="muted", wrap=True), Banner()
         self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.message.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.export_button = button("Export", role="flat", tip="Save this plot as a picture, or its numbers")
         self.export_menu = QMenu(self)
         self.export_menu.addAction("Picture (PNG)…", lambda: self._ask_export(".png", self.export_png))
         self.export_menu.addAction("Numbers (CSV)…", lambda: self._ask_export(".csv", self.export_csv))
         self.export_button.setMenu(self.export_menu)
-        self._pages = QStackedLayout()
+        self._pages = QStackedWidget()
         self._pages.addWidget(self.message)
         self._pages.addWidget(self.view)
         self.header = row(self._title, self._legend, (self.readout, 1), self.export_button, spacing=12)
@@ -147,7 +148,8 @@ class Plot(QFrame):
     ) -> None:
         """Adds a curve or replaces its data. NaN breaks a line. `colour` is as for `Theme.colour`.
 
-        `style` is line, dashed, dots, markers (large dots), stems, or band (y is then (points, 2): least and most).
+        `style` is line, dashed, area (levels in dB, shaded below), dots, markers (large dots), stems, or band
+        (for which y is (points, 2): least and most).
         """
         x, y, curve = np.asarray(x, float), np.asarray(y, float), self._curves.get(name)
         if curve is None or (curve.colour, curve.style) != (colour, style):
@@ -249,14 +251,17 @@ class Plot(QFrame):
             curve.item.setSize((10 if curve.style == "markers" else 3) + width)
         else:
             curve.item.setPen(pg.mkPen(colour, width=width, style=_LINE_STYLES.get(curve.style, Qt.PenStyle.SolidLine)))
+            if curve.style == "area":
+                curve.item.setBrush(theme().shade(curve.colour))
+                curve.item.setFillLevel(FLOOR_DB)
             # Qt strokes a thick path with many turns very slowly, and separate segments quickly.
             curve.item.setSegmentedLineMode("on" if width > 1 and curve.style != "dashed" else "off")
 
     def _show_legend(self) -> None:
-        marks = {"dashed": "╍", "dots": "•", "markers": "●"}
+        marks = {"dashed": "╍╍", "dots": "•", "markers": "●"}
         self._legend.setText(
             " &nbsp; ".join(
-                f'<b style="color:{theme().colour(curve.colour).name()}">{marks.get(curve.style, "━")}</b>'
+                f'<b style="color:{theme().colour(curve.colour).name()}">{marks.get(curve.style, "━━")}</b>'
                 f"&nbsp;{html.escape(name)}"
                 for name, curve in self._curves.items()
                 if curve.legend

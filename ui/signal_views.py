@@ -15,7 +15,7 @@ from rtfilter.ui.widgets import Choice, column, panel, row
 FRAME_MS = 32  # a little over 30 frames a second
 AUDIO_LEVELS_DB = (-120.0, 0.0)
 MOST_STEMS = 128  # longer filters are drawn as a line
-_IMAGE_MARGINS_DB = (10, -20)  # colours are spent on the middle of the range, where sound lies
+_IMAGE_MARGINS_DB = (25, -15)  # colours are spent on the middle of the range, where sound lies
 
 
 class SteadyScale:
@@ -51,8 +51,8 @@ class SignalViews(QStackedWidget):
         stack = column if waveform else row
         self.addWidget(panel(column((waveform, 1), (self.spectrum, 1))) if waveform else self.spectrum)
         self.addWidget(panel(stack(*((plot, 1) for plot in self.spectrograms))))
-        self._filter = panel(row((self.weights, 1), (self.response, 1)))
-        self.addWidget(panel(stack((self.learning, 2), (self._filter, 2 if waveform else 3))))
+        self._learning_page = stack((self.learning, 1), (panel(row((self.weights, 1), (self.response, 1))), 1))
+        self.addWidget(panel(self._learning_page))
         captions = {"signal": "Signal" if waveform else "Spectrum", "spectrogram": "Spectrogram", "filter": "Learning"}
         self.pages = Choice(captions, "flat")
         self.pages.chosen.connect(self._turn)
@@ -67,12 +67,12 @@ class SignalViews(QStackedWidget):
         for plot in self.plots:
             plot.clear(message)
 
-    def show_pair(self, plot: Plot, x: np.ndarray, pair: Sequence[np.ndarray] | np.ndarray) -> None:
+    def show_pair(self, plot: Plot, x: np.ndarray, pair: np.ndarray, style: str = "line") -> None:
         for name, colour, y in zip(self._names, ("input", "output"), pair, strict=True):
-            plot.set_curve(name, x, y, colour)
+            plot.set_curve(name, x, y, colour, style)
 
     def show_spectrum(self, frequencies: np.ndarray, pair_db: np.ndarray, levels: Span = AUDIO_LEVELS_DB) -> None:
-        self.show_pair(self.spectrum, frequencies, pair_db)
+        self.show_pair(self.spectrum, frequencies, pair_db, "area")
         self.spectrum.set_range((frequencies[0], frequencies[-1]), levels)
 
     def show_spectrograms(self, pair_db: np.ndarray, seconds: Span, hz: Span, levels: Span = AUDIO_LEVELS_DB) -> None:
@@ -81,7 +81,7 @@ class SignalViews(QStackedWidget):
             plot.set_image(image, seconds, hz, (low, high), "Level (dB)")
             plot.set_range(seconds, hz)
 
-    def show_learning(self, seconds: np.ndarray, pair_db: Sequence[np.ndarray] | np.ndarray, span: Span) -> None:
+    def show_learning(self, seconds: np.ndarray, pair_db: np.ndarray, span: Span) -> None:
         top = 10 * np.ceil(np.max(pair_db) / 10) + 5
         self.show_pair(self.learning, seconds, pair_db)
         self.learning.set_range(span, (max(10 * np.floor(np.min(pair_db) / 10) - 5, top - 100), top))
@@ -89,6 +89,7 @@ class SignalViews(QStackedWidget):
     def show_filter(self, readings: Sequence[Readings], stage_index: int, rate: float, channel: int = 0) -> None:
         """The weights of the given stage or, if it has none, of the first that has."""
         stage = next((each for each in [*readings[stage_index:][:1], *readings] if "weights" in each), None)
+        self._learning_page.setStretch(0, 3 if stage is None else 1)
         if stage is None:
             self.weights.clear("No stage in this chain has filter weights. The presets Reference, lms and nlms do.")
             self.response.hide()

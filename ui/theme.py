@@ -15,6 +15,7 @@ from PyQt6.QtWidgets import QApplication
 PICTURES = Path(__file__).parent
 SCHEMES = ("system", "light", "dark")
 SIGNALS = ("output", "input", "reference", "removed")  # these have the first series colours, in every view
+SHADE = 0.25
 PROJECTOR_LINE_WIDTH, PROJECTOR_TEXT_SCALE = 3.0, 1.25
 
 
@@ -77,7 +78,7 @@ QPushButton, QToolButton {{
 QPushButton:hover, QToolButton:hover {{ border-color: {muted}; }}
 QPushButton:pressed, QPushButton:checked, QToolButton:pressed {{ background: {tint}; border-color: {accent}; }}
 QPushButton[role="segment"] {{ padding: 5px 4px; }}
-QPushButton[role="primary"], QPushButton[role="chip"]:checked, QPushButton[role="segment"]:checked {{
+QPushButton[role="primary"], QPushButton[role="chip"]:checked {{
     background: {accent}; color: {on_accent}; border-color: {accent}; }}
 QPushButton[role="danger"] {{ background: {danger}; color: {on_accent}; border-color: {danger}; }}
 QPushButton[role="flat"], QToolButton[role="flat"] {{
@@ -101,6 +102,10 @@ QComboBox QAbstractItemView {{ background: {card}; border: 1px solid {border}; }
 QListWidget {{ background: {card}; border: 1px solid {border}; border-radius: 6px; padding: 3px; outline: none; }}
 QListWidget::item {{ padding: 4px; border-radius: 4px; }}
 QListWidget::item:selected {{ background: {tint}; color: {text}; }}
+QTreeWidget {{ border: 1px solid {border}; border-radius: 6px; }}
+QTreeWidget::item {{ padding: 4px; }}
+QTreeWidget::item:selected {{ background: {tint}; color: {text}; }}
+QHeaderView::section {{ background: {field}; color: {muted}; border: none; padding: 5px 7px; }}
 QCheckBox {{ spacing: 8px; outline: none; }}
 QCheckBox::indicator {{ width: 15px; height: 15px; border: 1px solid {muted}; border-radius: 4px; }}
 QCheckBox::indicator:checked {{ background: #0072b2; border-color: #0072b2; image: url("{pictures}/tick.svg"); }}
@@ -121,8 +126,8 @@ QTabBar::tab:hover {{ color: {text}; }}
 QTabBar::tab:selected {{ color: {text}; border-color: {accent}; }}
 QTabBar::tab:selected:focus {{ color: {accent}; }}
 QScrollArea, QScrollArea > QWidget > QWidget {{ background: transparent; border: none; }}
-QScrollBar:vertical {{ background: transparent; width: 8px; }}
-QScrollBar::handle:vertical {{ background: {border}; border-radius: 4px; min-height: 30px; }}
+QScrollBar:vertical {{ background: transparent; width: 12px; margin-left: 5px; }}
+QScrollBar::handle:vertical {{ background: {border}; border-radius: 3px; min-height: 30px; }}
 QScrollBar::add-line:vertical, QScrollBar::sub-line:vertical {{ height: 0; }}
 QScrollBar::add-page:vertical, QScrollBar::sub-page:vertical {{ background: transparent; }}
 QMenu {{ background: {card}; border: 1px solid {border}; padding: 4px; }}
@@ -180,6 +185,11 @@ class Theme(QObject):
         series = self.colours.series
         return QColor(series[which % len(series)] if isinstance(which, int) else getattr(self.colours, which))
 
+    def shade(self, which: int | str) -> QColor:
+        """A pale but opaque version of a colour, since blending is slow."""
+        pairs = zip(self.colour(which).getRgb(), self.colour("card").getRgb(), strict=True)
+        return QColor(*(round(SHADE * (own or 0) + (1 - SHADE) * (card or 0)) for own, card in pairs))
+
     def _apply(self) -> None:
         role, colours = QPalette.ColorRole, self.colours
         faint = "#69727f" if self.dark else "#9aa2ae"
@@ -212,5 +222,5 @@ def theme() -> Theme:
     return Theme(application)
 
 
-def icon() -> QIcon:
-    return QIcon(str(PICTURES / "icon.svg"))
+def icon(name: str = "icon") -> QIcon:
+    return QIcon(str(PICTURES / f"{name}.svg"))

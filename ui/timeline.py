@@ -14,7 +14,7 @@ from rtfilter.ui.widgets import button
 ZOOM_STEP = 2.0
 FEWEST_SAMPLES = 64  # in view
 _WHEEL_NOTCH = 120  # Qt's units
-_SELECTION_OPACITY = 45  # of 255
+_SELECTION_OPACITY = 30  # of 255
 
 
 class Timeline(Plot):

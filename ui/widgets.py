@@ -18,6 +18,9 @@ from PyQt6.QtWidgets import (
     QPushButton,
     QScrollArea,
     QSizePolicy,
+    QStyle,
+    QStyleOptionComboBox,
+    QStylePainter,
     QVBoxLayout,
     QWidget,
 )
@@ -68,9 +71,19 @@ def reserve(widget: QPushButton, longest: str) -> None:
     widget.setFixedWidth(widget.fontMetrics().horizontalAdvance(longest) + 4 * GAP)
 
 
+class _ElidingCombo(QComboBox):
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        option, room = QStyleOptionComboBox(), self.width() - 4 * GAP
+        self.initStyleOption(option)
+        option.currentText = self.fontMetrics().elidedText(option.currentText, Qt.TextElideMode.ElideRight, room)
+        with QStylePainter(self) as painter:
+            painter.drawComplexControl(QStyle.ComplexControl.CC_ComboBox, option)
+            painter.drawControl(QStyle.ControlElement.CE_ComboBoxLabel, option)
+
+
 def combo(name: str) -> QComboBox:
     """A drop-down list that long entries do not widen. `name` is for screen readers."""
-    widget = QComboBox()
+    widget = _ElidingCombo()
     widget.setAccessibleName(name)
     widget.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     widget.setMinimumContentsLength(6)
@@ -96,7 +109,9 @@ def fields(**widgets: QWidget) -> QFormLayout:
     form.setVerticalSpacing(6)
     for caption, widget in widgets.items():
         widget.setAccessibleName(widget.accessibleName() or caption)
-        form.addRow(label(caption, "muted"), widget)
+        text = label(caption, "muted")
+        text.setMinimumHeight(widget.sizeHint().height())
+        form.addRow(text, widget)
     return form
 
 
@@ -162,10 +177,14 @@ def workspace(bar: QLayout, left: QWidget, middle: QLayout, right: QWidget, foot
 class Readout(QLabel):
     """One line that takes the room it is given, whatever it says, so that changing text never shifts the layout."""
 
-    def __init__(self, role: str = "muted", right: bool = False) -> None:
+    def __init__(self, role: str = "muted", right: bool = False, longest: str = "") -> None:
+        """With `longest`, it has the width of that text."""
         super().__init__()
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        if longest:
+            self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
+            self.setFixedWidth(self.fontMetrics().horizontalAdvance(longest) + GAP)
         side = Qt.AlignmentFlag.AlignRight if right else Qt.AlignmentFlag.AlignLeft
         self.setAlignment(side | Qt.AlignmentFlag.AlignVCenter)
         styled(self, role)

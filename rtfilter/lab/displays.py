@@ -9,7 +9,7 @@ from rtfilter.lab.plot_data import FLOOR_DB, decibels
 
 AUDIO_RATE, LOWEST_AUDIO_HZ = 8000, 20.0  # at lower rates the lowest frequency shown falls in proportion
 SPECTRUM_S, SPECTRUM_BANDS = 0.3, 600  # long enough to part the harmonics of hum
-SPECTROGRAM_S, SPECTROGRAM_BANDS = 0.06, 200  # short enough to part syllables
+SPECTROGRAM_S, SPECTROGRAM_BANDS = 0.08, 200  # short enough to part syllables
 MIN_WINDOW = 64
 SWEEP_S = 0.08  # four periods of 50 Hz
 SLOWEST_TRIGGER_HZ = 40.0

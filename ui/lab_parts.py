@@ -116,7 +116,9 @@ class SoundButtons(QWidget):
             old.hide()
             old.deleteLater()
         self.buttons = {}
-        for index, name in enumerate(sounds.signals if sounds else ()):
+        if sounds is None:
+            return
+        for index, name in enumerate(sounds.signals):
             self.buttons[name] = each = button(name, functools.partial(self._toggle, sounds, name), "chip", "Listen")
             each.setCheckable(True)
             self._grid.addWidget(each, *divmod(index, self._columns))

@@ -24,7 +24,7 @@ COLOURS: dict[Colour, int | str] = {
     "red": 6,
 }
 STYLES = {"marks": "markers", "bars": "stems"}  # where Plot's names differ
-MARK_PIXELS = 6  # smaller than Plot's own, since these come by the dozen
+DOT_PIXELS = {"markers": 6, "dots": 1.5}  # smaller than Plot's own, since these come by the hundred
 BAND_COLUMNS = 1200  # about a plot's width in pixels
 LONG_LINE = 8 * BAND_COLUMNS  # a waveform of more points is drawn as its least and most in each column
 
@@ -90,8 +90,8 @@ class PanelPlot(Plot):
 
     def _style_curve(self, curve: Any) -> None:
         super()._style_curve(curve)
-        if curve.style == "markers":
-            curve.item.setSize(MARK_PIXELS + theme().line_width)
+        if curve.style in DOT_PIXELS:
+            curve.item.setSize(DOT_PIXELS[curve.style] + theme().line_width)
 
     def _colour_bars(self) -> None:
         for series, item in self._bars:

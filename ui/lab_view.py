@@ -11,6 +11,7 @@ from rtfilter.lab.demo import Demo, Result
 from rtfilter.lab.export import export, targets
 from rtfilter.lab.recording import RecordingDemo, read_recording
 from rtfilter.ui.dialogs import ask_folder
+from rtfilter.ui.keys import add_key
 from rtfilter.ui.lab_parts import SIDE_WIDTH, FileChooser, SoundButtons, Table
 from rtfilter.ui.lab_plots import PanelGrid
 from rtfilter.ui.parameter_form import ParameterForm
@@ -29,7 +30,7 @@ class LabView(QWidget):
         self._shown_demo: Demo | None = None  # what gave the result
         self._edited: dict[str, Demo] = {}
         self._stale = True
-        self.worker, self._timer = Worker(self), QTimer(self)
+        self.worker, self.exporter, self._timer = Worker(self), Worker(self), QTimer(self)
         self._timer.timeout.connect(self._advance)
         self.chooser = combo("Demo")
         for name, demo in DEMOS.items():
@@ -39,6 +40,7 @@ class LabView(QWidget):
         self.paragraph, self.banner = label(wrap=True), Banner()
         self.play_button = button("Replay", self._play_or_pause, "primary", "Run the animation")
         self.play_button.setMinimumWidth(90)
+        add_key(self.play_button, "Space")
         self.position = QSlider(Qt.Orientation.Horizontal)
         self.position.setAccessibleName("Position in the animation")
         self.position.setRange(0, FRAMES)
@@ -151,16 +153,15 @@ class LabView(QWidget):
         if demo is None or result is None:
             return
 
-        def work(job: Job) -> list[Path]:
-            return export(demo, result, folder, overwrite=overwrite)
-
         def written(paths: list[Path]) -> None:
             self.banner.show_note(f"Wrote {len(paths)} files to {folder}.")
 
         if not overwrite and any(path.exists() for path in targets(demo, result, folder)):
             message = f"{folder} already holds files of this demo."
             return self.banner.show_error(message, "Replace them", lambda: self.export(folder, True))
-        self.worker.queue(work, written, "Exporting", self.banner.show_error)
+        self.exporter.queue(
+            lambda job: export(demo, result, folder, overwrite=overwrite), written, failed=self.banner.show_error
+        )
 
     def showEvent(self, event: QShowEvent | None) -> None:
         if self._stale:
@@ -173,3 +174,4 @@ class LabView(QWidget):
         self._timer.stop()
         self.sounds.shutdown()
         self.worker.shutdown()
+        self.exporter.shutdown()

@@ -9,16 +9,14 @@ from PyQt6.QtWidgets import QWidget
 from rtfilter import training
 from rtfilter.engine.parameters import Parameter
 from rtfilter.errors import RtfilterError
-from rtfilter.io.devices import Device, input_devices
-from rtfilter.lab import signals
-from rtfilter.lab.recording import Recording, read_recording, record_room
+from rtfilter.io.devices import DEMO, Device, input_devices
+from rtfilter.lab.recording import Recording, read_recording, record_room, with_stand_ins
 from rtfilter.ui.lab_parts import FileChooser
 from rtfilter.ui.parameter_form import NumberField
 from rtfilter.ui.tasks import Worker
 from rtfilter.ui.widgets import Choice, button, column, combo, label, panel, row
 
 ROOM_S = 5.0
-VOICE_S, VOICE_RATE = 12.0, 16000  # of the built-in voice and hum
 SNR = Parameter(5.0, "The clean signal over the noise", float, -30, 40, "dB")
 MODES = {"mix": "Add noise", "room": "My room", "pair": "A pair"}
 EXPLANATIONS = {
@@ -39,7 +37,7 @@ def _with_notes(pair: "training.Pair", *recordings: Recording | None) -> "traini
 
 
 class Examples(QWidget):
-    """With nothing chosen it offers a generated voice and hum, so that a first try needs no files."""
+    """With nothing chosen it offers generated voices and hum, so that a first try needs no files."""
 
     failed = pyqtSignal(str)
 
@@ -50,13 +48,13 @@ class Examples(QWidget):
         self.mode, self._explanation = Choice(MODES), label(role="muted", wrap=True)
         self.noisy, self.target = FileChooser("Noisy", "Not chosen"), FileChooser("Clean", "Not chosen")
         self.reference = FileChooser("Reference that hears the noise", "None")
-        self.clean, self.noise = FileChooser("Clean", "A generated voice"), FileChooser("Noise", "Generated 50 Hz hum")
+        self.clean, self.noise = FileChooser("Clean", "Generated voices"), FileChooser("Noise", "Generated 50 Hz hum")
         self.snr = NumberField(SNR)
         self.snr.setValue(SNR.default)
         self.snr.setAccessibleName("SNR")
         self.microphone = combo("Microphone")
         self.record_button = button(f"Record {ROOM_S:g} s", self._record)
-        self.room_note = label("Not recorded yet.", "muted", wrap=True)
+        self.room_note = label(role="muted", wrap=True)
         recorder = panel(column(row((self.microphone, 1), self.record_button), self.room_note))
         level = panel(row((label("SNR"), 1), (self.snr, 1)))
         self._modes_of: dict[QWidget, tuple[str, ...]] = {
@@ -77,7 +75,7 @@ class Examples(QWidget):
             widget.setVisible(mode in modes)
         if mode == "room":
             self.record_button.setEnabled(False)
-            self._scanner.start(lambda job: input_devices(), self._list_microphones)
+            self._scanner.start(lambda job: [each for each in input_devices() if each != DEMO], self._list_microphones)
 
     def _list_microphones(self, devices: list[Device]) -> None:
         chosen = self.microphone.currentData()
@@ -85,7 +83,11 @@ class Examples(QWidget):
         for device in devices:
             self.microphone.addItem(device.label, device)
         self.microphone.setCurrentIndex(devices.index(chosen) if chosen in devices else 0)
-        self.record_button.setEnabled(True)
+        self.record_button.setEnabled(bool(devices))
+        if self.room is None:
+            self.room_note.setText(
+                "Not recorded yet." if devices else "There is no microphone. Connect one, and press My room again."
+            )
 
     def _record(self) -> None:
         device = self.microphone.currentData()
@@ -116,19 +118,16 @@ class Examples(QWidget):
         return load
 
     def _mix_loader(self) -> "Callable[[], training.Pair]":
-        read_clean, snr_db, room = _reader(self.clean), self.snr.value(), self.room
-        read_noise = _reader(self.noise)
-        if self.mode.value == "room":
-            if room is None:
-                raise RtfilterError("record the room first")
-            read_noise = lambda: room  # noqa: E731
+        room = self.room if self.mode.value == "room" else None
+        if self.mode.value == "room" and room is None:
+            raise RtfilterError("record the room first")
+        read_clean, read_noise, snr_db = _reader(self.clean), _reader(self.noise), self.snr.value()
 
         def load() -> "training.Pair":
-            clean, noise = (read() if read else None for read in (read_clean, read_noise))
-            rate = clean.rate if clean else noise.rate if noise else VOICE_RATE
-            clean = clean or Recording(signals.speech(VOICE_S, rate), rate)
-            noise = noise or Recording(signals.hum(len(clean.samples) / rate, rate), rate)
-            pair = training.mix_pair(clean.samples, noise.samples, snr_db, rate, noise.rate)
+            clean, noise = with_stand_ins(
+                read_clean() if read_clean else None, room or (read_noise() if read_noise else None)
+            )
+            pair = training.mix_pair(clean.samples, noise.samples, snr_db, clean.rate, noise.rate)
             return _with_notes(pair, clean, noise)
 
         return load

@@ -9,6 +9,7 @@ from PyQt6.QtWidgets import QLineEdit, QWidget
 from rtfilter import training
 from rtfilter.errors import RtfilterError
 from rtfilter.lab.demo import Result
+from rtfilter.lab.plot_data import Panel
 from rtfilter.lab.training_plots import loss_panel, training_result
 from rtfilter.preset_files import user_preset_path
 from rtfilter.ui.lab_parts import SIDE_WIDTH, SoundButtons, Table
@@ -30,6 +31,7 @@ class TrainView(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.trained: training.Training | None = None
+        self._panels: Sequence[Panel] = ()
         self._saved_as = ""
         self.worker, self.banner = Worker(self), Banner()
         self.examples, self.kind, self.form = Examples(self.worker), combo("Kind of model"), ParameterForm()
@@ -73,7 +75,7 @@ class TrainView(QWidget):
         if busy:
             self.banner.clear()
         elif self.trained:
-            self.plots.set_panels(self._result.panels)
+            self.plots.set_panels(self._panels)
         else:
             self.plots.set_message("Choose examples and a model, then press Train.")
 
@@ -105,7 +107,7 @@ class TrainView(QWidget):
         self.plots.set_panels([loss_panel(history, wide=True)])
 
     def _show(self, trained: "training.Training", result: Result) -> None:
-        self.trained, self._result, self._saved_as = trained, result, ""
+        self.trained, self._panels, self._saved_as = trained, result.panels, ""
         scores = {"Before": trained.before, "After": trained.after, "Wiener baseline": trained.baseline}
         rows = [(name, f"{s.snr_db:.1f} dB", f"{s.mse:.2e}", f"{s.correlation:.4f}") for name, s in scores.items()]
         self.scores.set_rows([("Held out", "SNR", "MSE", "Correlation"), *rows], headed=True)

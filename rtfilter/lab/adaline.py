@@ -55,7 +55,7 @@ class Adaline(Demo):
             [
                 self._drawing(path),
                 self._bowl(seen, path, best),
-                Panel("Error on points that it never saw", "Points seen", "Mean square error (dB)", curves, wide=True),
+                Panel("Error on points that it never saw", "Points seen", "MSE (dB)", curves, wide=True),
             ],
             {
                 "Held-out MSE at the start": Figure(errors[0]),

@@ -7,9 +7,9 @@ import numpy as np
 
 from rtfilter.engine.parameters import parameter
 from rtfilter.lab.demo import Demo, Figure, Progress, Result
-from rtfilter.lab.measuring import by_steps, share_of
 from rtfilter.lab.metrics import snr_db
 from rtfilter.lab.plot_data import Panel, Series
+from rtfilter.lab.takes import by_steps, share_of
 from rtfilter.lab.training_plots import loss_panel
 from rtfilter.training.autoencoder import fit_frames
 from rtfilter.training.job import Rows

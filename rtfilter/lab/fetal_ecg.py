@@ -70,7 +70,7 @@ class FetalEcg(RecordingDemo):
     def _generated(self) -> Recording:
         random = self.random()
         chest = [signals.ecg(SECONDS, RATE, self.mother, lead=lead, seed=self.seed) for lead in range(CHEST_LEADS)]
-        mother = sum(signals.through(x, random.uniform(0, 1, 3) / (1 + lead)) for lead, x in enumerate(chest))
+        mother = sum(signals.through(x, random.uniform(0.3, 1, 3) / (1 + lead) ** 2) for lead, x in enumerate(chest))
         baby = signals.ecg(SECONDS, RATE, self.baby, seed=self.take_seed(1))
         breathing = signals.tone(SECONDS, RATE, 0.25, level=0.05)
         leads = np.column_stack([0.6 * mother / np.abs(mother).max() + 0.15 * baby + breathing, *chest])

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from rtfilter.cleaning import clean
 from rtfilter.engine.parameters import parameter
 from rtfilter.lab import signals
 from rtfilter.lab.demo import Demo, Figure, Progress, Result, Sounds
-from rtfilter.lab.measuring import fit, spectrograms, spectrum
-from rtfilter.lab.metrics import snr_db
+from rtfilter.lab.measuring import spectrograms, spectrum
 from rtfilter.lab.plot_data import Colour, Panel, Series, strokes
+from rtfilter.lab.takes import Take
 from rtfilter.lab.training_plots import layer_error_panel, network_panel
 
 INPUTS = tuple(range(10))  # the present sample and the nine before it
@@ -32,31 +31,20 @@ class GmdhSine(Demo):
     layers: int = parameter(10, "The most layers that may grow", low=1, high=16)
     keep: int = parameter(10, "Neurons kept in each layer", low=2, high=20)
 
-    def _take(self, seconds: float, hz: float, take: int) -> tuple[np.ndarray, np.ndarray]:
+    def _take(self, seconds: float, hz: float, take: int) -> Take:
         steps = signals.steps(seconds, SLOW_RATE, hold_s=0.08, seed=self.take_seed(take), level=0.5)
-        return signals.mix(steps, signals.tone(seconds, SLOW_RATE, hz, phase=2.0 * take), self.snr), steps
+        return Take(signals.mix(steps, signals.tone(seconds, SLOW_RATE, hz, phase=take), self.snr), steps, SLOW_RATE)
 
     def experiment(self, progress: Progress) -> Result:
         hz = self.frequency or self.random().uniform(100, 400)
-        options = {"lags": INPUTS, "layers": self.layers, "keep": self.keep, "helpers": 0}
-        training = fit("gmdh", *self._take(LEARNED_S, hz, 0), SLOW_RATE, progress=progress, **options)
-        noisy, steps = self._take(HELD_OUT_S, hz, 1)
-        output, t = clean(noisy, SLOW_RATE, [training.stage]), signals.times(0.4, SLOW_RATE)
-        waves = [
-            Series("noisy", t, noisy[-len(t) :], "orange"),
-            Series("steps", t, steps[-len(t) :], "ink"),
-            Series("output", t, output[-len(t) :]),
-        ]
+        lesson, unseen = self._take(LEARNED_S, hz, 0), self._take(HELD_OUT_S, hz, 1)
+        training = lesson.train("gmdh", progress, lags=INPUTS, layers=self.layers, keep=self.keep, helpers=0)
+        output = unseen.cleaned_by(training.stage)
         return Result(
-            [
-                Panel("Another take", "Time (s)", "Value", waves, wide=True),
-                network_panel(training),
-                layer_error_panel(training),
-            ],
+            [unseen.waveforms("Another take", output, 0.4), network_panel(training), layer_error_panel(training)],
             {
                 "The sine's frequency": Figure(hz, "Hz"),
-                "Held-out SNR before": Figure(snr_db(steps, noisy), "dB"),
-                "Held-out SNR after": Figure(snr_db(steps, output), "dB"),
+                **unseen.before_and_after(output),
                 "Layers": Figure(len(training.layers)),
                 "Neurons kept": Figure(sum(neuron.used for layer in training.layers for neuron in layer.neurons)),
             },
@@ -76,24 +64,21 @@ class GmdhCar(Demo):
     snr: float = parameter(5.0, "The voice over the car", low=-10, high=20, unit="dB")
     inputs: int = parameter(10, "Samples that the network sees", low=2, high=32)
 
-    def _take(self, seconds: float, take: int) -> tuple[np.ndarray, np.ndarray]:
-        """Both takes have the same talker, which is the kindest case for a fixed filter."""
-        voice = signals.speech(LEARNED_S + HELD_OUT_S, SPEECH_RATE, seed=self.seed)[take * LEARNED_S * SPEECH_RATE :]
-        car = signals.car_noise(seconds, SPEECH_RATE, seed=self.take_seed(take))
-        return signals.mix(voice[: len(car)], car, self.snr), voice[: len(car)]
+    def _take(self, voice: np.ndarray, take: int) -> Take:
+        car = signals.car_noise(len(voice) / SPEECH_RATE, SPEECH_RATE, seed=self.take_seed(take))
+        return Take(signals.mix(voice, car, self.snr), voice, SPEECH_RATE)
 
     def experiment(self, progress: Progress) -> Result:
-        options = {"lags": tuple(range(self.inputs)), "layers": 6}
-        training = fit("gmdh", *self._take(LEARNED_S, 0), SPEECH_RATE, progress=progress, **options)
-        noisy, voice = self._take(HELD_OUT_S, 1)
-        outputs = {
-            "GMDH": clean(noisy, SPEECH_RATE, [training.stage]),
-            "speech stage": clean(noisy, SPEECH_RATE, "speech"),
-        }
-        figures = {"Held-out SNR before": Figure(snr_db(voice, noisy), "dB")}
-        sounds = {"Noisy": noisy}
+        # Both takes have the same talker, which is the kindest case for a fixed filter.
+        talk = signals.speech(LEARNED_S + HELD_OUT_S, SPEECH_RATE, seed=self.seed)
+        taught, voice = np.split(talk, [LEARNED_S * SPEECH_RATE])
+        training = self._take(taught, 0).train("gmdh", progress, lags=range(self.inputs), layers=6)
+        unseen = self._take(voice, 1)
+        outputs = {"GMDH": unseen.cleaned_by(training.stage), "speech stage": unseen.cleaned_by("speech")}
+        noisy = unseen.noisy
+        figures, sounds = {"Held-out SNR before": unseen.snr(noisy)}, {"Noisy": noisy}
         for name, output in outputs.items():
-            figures[f"Held-out SNR, {name}"] = Figure(snr_db(voice, output), "dB")
+            figures[f"Held-out SNR, {name}"] = unseen.snr(output)
             figures[f"Voice removed, {name}"] = Figure(100 * (1 - output @ voice / (voice @ voice)), "%")
             sounds |= {f"After {name}": output, f"Removed by {name}": noisy - output}
         pictures = {"The voice alone": voice, "In the car": noisy} | {f"After {name}": x for name, x in outputs.items()}
@@ -113,19 +98,19 @@ class Equaliser(Demo):
     loss: float = parameter(30.0, "The line's loss at 4 kHz", low=3, high=60, unit="dB", live=True)
     snr: float = parameter(55.0, "What arrives over the line's noise", low=10, high=100, unit="dB")
 
-    def _take(self, seconds: float, take: int) -> tuple[np.ndarray, np.ndarray]:
-        """What arrives and what was sent: four-level pulses, through two equal sections of resistor and capacitor."""
+    def _take(self, seconds: float, take: int) -> Take:
+        """Four-level pulses, through two equal sections of resistor and capacitor."""
         random, ratio = np.random.default_rng(self.take_seed(take)), 10 ** (self.loss / 40)
         sent = np.repeat(random.choice([-3.0, -1, 1, 3], round(seconds * LINE_RATE) // BIT_SAMPLES), BIT_SAMPLES)
         pole = (ratio - 1) / (ratio + 1)
         section = (1 - pole) * pole ** np.arange(400)
         arrived = signals.through(signals.through(sent, section), section)
-        return signals.mix(arrived, random.standard_normal(len(sent)), self.snr), sent
+        return Take(signals.mix(arrived, random.standard_normal(len(sent)), self.snr), sent, LINE_RATE)
 
     def experiment(self, progress: Progress) -> Result:
-        training = fit("gmdh", *self._take(3, 0), LINE_RATE, progress=progress, lags=INPUTS, layers=8)
-        arrived, sent = self._take(HELD_OUT_S, 1)
-        output = clean(arrived, LINE_RATE, [training.stage])
+        training = self._take(LEARNED_S, 0).train("gmdh", progress, lags=INPUTS, layers=8)
+        unseen = self._take(HELD_OUT_S, 1)
+        sent, arrived, output = unseen.clean, unseen.noisy, unseen.cleaned_by(training.stage)
         before, line, both = (spectrum("", x, LINE_RATE, 256, "ink") for x in (sent, arrived, output))
         carried = before.y > before.y.max() - 25  # the pulses have no power at multiples of their rate
         hz, line_db, both_db = before.x[carried], (line.y - before.y)[carried], (both.y - before.y)[carried]
@@ -142,8 +127,7 @@ class Equaliser(Demo):
                 layer_error_panel(training),
             ],
             {
-                "Held-out SNR before": Figure(snr_db(sent, arrived), "dB"),
-                "Held-out SNR after": Figure(snr_db(sent, output), "dB"),
+                **unseen.before_and_after(output),
                 "Spread of the line's gain": Figure(np.ptp(line_db), "dB"),
                 "Spread with the network": Figure(np.ptp(both_db), "dB"),
             },

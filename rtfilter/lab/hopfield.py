@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from rtfilter.chain import Chain
 from rtfilter.engine.parameters import parameter
 from rtfilter.lab import signals
 from rtfilter.lab.demo import Demo, Figure, Progress, Result
-from rtfilter.lab.measuring import STEADY_RATE, fit
-from rtfilter.lab.metrics import snr_db
+from rtfilter.lab.measuring import STEADY_RATE
 from rtfilter.lab.plot_data import Panel, Series, strokes
+from rtfilter.lab.takes import Take
 
-SECONDS, STEPS, DURATION = 8, 600, 15.0  # the duration is in time constants of the fastest lone neuron
+SECONDS, STEPS, DURATION = 8, 600, 20.0  # the duration is in time constants of the fastest lone neuron
 CEILING = 1.5  # of a neuron's output, against a path of unit energy
 
 
@@ -28,12 +27,13 @@ class Hopfield(Demo):
     gain: float = parameter(1000.0, "Slope of the neurons' amplifiers", low=1, high=1e5, logarithmic=True, live=True)
     colour: float = parameter(0.4, "Correlation between neighbouring reference samples", low=0, high=0.8, live=True)
 
-    def _take(self, take: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Noisy, clean and reference."""
+    def _take(self, take: int) -> tuple[Take, np.ndarray]:
+        """A take, and the reference's delay vectors."""
         seed, path = self.take_seed(take), self.random().standard_normal(self.neurons)
         clean = signals.steps(SECONDS, STEADY_RATE, hold_s=0.05, seed=seed, level=0.3)
         reference = signals.correlated(signals.noise(SECONDS, STEADY_RATE, seed=seed, level=1), self.colour)
-        return clean + signals.through(reference, path / np.linalg.norm(path)), clean, reference
+        past = np.lib.stride_tricks.sliding_window_view(np.pad(reference, (self.neurons - 1, 0)), self.neurons)[:, ::-1]
+        return Take(clean + past @ path / np.linalg.norm(path), clean, STEADY_RATE, reference), past
 
     def _settle(self, links: np.ndarray, drive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Outputs and energy at each step of du/dt = links v + drive - u / gain, where v = c tanh(u / c)."""
@@ -49,19 +49,11 @@ class Hopfield(Demo):
         return v, leak - np.sum(v @ links * v, axis=1) / 2 - v @ drive
 
     def experiment(self, progress: Progress) -> Result:
-        noisy, clean, reference = self._take(0)
-        past = np.lib.stride_tricks.sliding_window_view(reference, self.neurons)[:, ::-1]
-        weights, energy = self._settle(-past.T @ past / len(past), noisy[self.neurons - 1 :] @ past / len(past))
-        lags = tuple(range(self.neurons))
-        solved = fit(
-            "wiener", noisy, clean, STEADY_RATE, reference, progress=progress, inputs="reference", lags=lags
-        ).stage
-        noisy, clean, reference = self._take(1)
-        by_wiener = Chain([solved], STEADY_RATE).process(noisy, reference)
-        past = np.lib.stride_tricks.sliding_window_view(reference, self.neurons)[:, ::-1]
-        noisy, clean, by_wiener = (x[self.neurons - 1 :] for x in (noisy, clean, by_wiener))
-        wiener = np.linalg.lstsq(past, noisy - by_wiener)[0]  # read back from what the stage takes out
-        scores = np.array([snr_db(clean, noisy - past @ w) for w in weights])
+        (lesson, past), (unseen, unseen_past) = self._take(0), self._take(1)
+        weights, energy = self._settle(-past.T @ past / len(past), lesson.noisy @ past / len(past))
+        solved = lesson.train("wiener", progress, taps=self.neurons).stage
+        wiener = np.linalg.lstsq(unseen_past, unseen.noisy - unseen.cleaned_by(solved))[0]  # from what it takes out
+        scores = np.array([unseen.snr(unseen.noisy - unseen_past @ w).value for w in weights])
         t, taps = np.arange(STEPS) * DURATION / STEPS, np.arange(self.neurons)
         outputs = [
             Series(
@@ -83,7 +75,7 @@ class Hopfield(Demo):
                 Panel("Cancelling on another take", "Time constants", "SNR (dB)", [Series("network", t, scores)]),
             ],
             {
-                "Held-out SNR before": Figure(snr_db(clean, noisy), "dB"),
+                "Held-out SNR before": unseen.snr(unseen.noisy),
                 "Held-out SNR with the network's weights": Figure(scores[-1], "dB"),
                 "Largest difference from a Wiener weight": Figure(np.abs(weights[-1] - wiener).max()),
                 "Fall in energy": Figure(energy[0] - energy[-1]),

@@ -1,41 +1,14 @@
 """Ways of watching a filter that several demos share."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 
-from rtfilter import training
 from rtfilter.chain import Chain
-from rtfilter.lab.demo import Progress
 from rtfilter.lab.plot_data import Colour, Image, Panel, Series, decibels
 
 SPECTROGRAM_S, SPECTROGRAM_RANGE_DB = 0.032, 60.0
 STEADY_RATE = 1000  # for demos that count samples, where the engine's rate plays no part
-
-
-def by_steps(progress: Progress) -> Callable[[training.Progress], None]:
-    """What a trainer reports to."""
-    return lambda now: progress(now.step / now.steps)
-
-
-def fit(
-    kind: str,
-    noisy: np.ndarray,
-    clean: np.ndarray,
-    rate: float,
-    reference: np.ndarray | None = None,
-    *,
-    progress: Progress,
-    **options: Any,
-) -> "training.Training":
-    """Trains on a generated pair, in which any delay is meant."""
-    return training.train(kind, noisy, clean, rate, reference, align=False, progress=by_steps(progress), **options)
-
-
-def share_of(progress: Progress, index: int, count: int) -> Progress:
-    """The progress of one of `count` equal parts."""
-    return lambda share: progress((index + share) / count)
 
 
 def watch_weights(
@@ -106,7 +79,8 @@ def error_contours(correlation: np.ndarray, best: np.ndarray, reach: np.ndarray)
 
 def stacked(t: np.ndarray, traces: Mapping[str, tuple[np.ndarray, Colour]]) -> list[Series]:
     """The traces one under the other, on one scale."""
-    series, top = [], 0.0
+    series: list[Series] = []
+    top = 0.0
     gap = 0.05 * max(np.ptp(x) for x, _ in traces.values())
     for label, (x, colour) in traces.items():
         shifted = x + (top - x.max() if series else 0)

@@ -7,8 +7,8 @@ from rtfilter.engine.parameters import parameter
 from rtfilter.lab import signals
 from rtfilter.lab.demo import Demo, Figure, Progress, Result
 from rtfilter.lab.measuring import STEADY_RATE, learn_then_freeze
-from rtfilter.lab.metrics import snr_db
 from rtfilter.lab.plot_data import Panel, Series, decibels
+from rtfilter.lab.takes import Take
 from rtfilter.stages.pca import PCA
 
 LEARNED_S, HELD_OUT_S, SHOWN_S, SNAPSHOTS = 6, 2, 0.15, 150
@@ -33,10 +33,8 @@ class PrincipalComponents(Demo):
 
     def experiment(self, progress: Progress) -> Result:
         seconds, learned, random = LEARNED_S + HELD_OUT_S, LEARNED_S * STEADY_RATE, self.random()
-        tones = sum(
-            signals.tone(seconds, STEADY_RATE, hz, phase=random.uniform(0, 7), level=level)
-            for hz, level in zip(TONES_HZ, (0.8, 0.6), strict=True)
-        )
+        low, high = (signals.tone(seconds, STEADY_RATE, hz, phase=random.uniform(0, 7), level=1) for hz in TONES_HZ)
+        tones = 0.8 * low + 0.6 * high
         noisy = signals.mix(tones, random.standard_normal(len(tones)), self.snr)
         chain = Chain([PCA(taps=self.taps, components=self.components, mu=self.mu, rule=self.rule)], STEADY_RATE)
         late, weights = learn_then_freeze(chain, noisy, None, learned, SNAPSHOTS)
@@ -47,7 +45,7 @@ class PrincipalComponents(Demo):
         cosines = np.linalg.svd(axes[:, : 2 * len(TONES_HZ)].T @ bases, compute_uv=False)
         angles = np.degrees(np.arccos(np.minimum(cosines[:, -1], 1)))
         kept = np.sum((axes.T @ bases) ** 2, axis=-1)
-        t, ranks = signals.times(SHOWN_S, STEADY_RATE), np.arange(1, self.taps + 1)
+        ranks = np.arange(1, self.taps + 1)
         closing = [Series("largest angle", np.linspace(0, LEARNED_S, len(angles)), angles)]
         directions = [
             Series("in the input", ranks, decibels(powers), "orange", "marks", still=True),
@@ -59,21 +57,16 @@ class PrincipalComponents(Demo):
                 "marks",
             ),
         ]
-        waves = [
-            Series("noisy", t, noisy[held_out][: len(t)], "orange"),
-            Series("tones", t, tones[held_out][: len(t)], "ink"),
-            Series("output", t, output[: len(t)]),
-        ]
+        unseen = Take(noisy[held_out], tones[held_out], STEADY_RATE)
         return Result(
             [
                 Panel("Angle to the principal subspace", "Time (s)", "Angle (degrees)", closing, y_range=(0, 92)),
                 Panel("Power along each principal axis", "Axis", "Power (dB)", directions),
-                Panel("After freezing", "Time (s)", "Value", waves, wide=True),
+                unseen.waveforms("After freezing", output, SHOWN_S),
             ],
             {
                 "Angle at the start": Figure(angles[0], "degrees"),
                 "Angle at the end": Figure(angles[-1], "degrees"),
-                "Held-out SNR before": Figure(snr_db(tones[held_out], noisy[held_out]), "dB"),
-                "Held-out SNR after": Figure(snr_db(tones[held_out], output), "dB"),
+                **unseen.before_and_after(output),
             },
         )

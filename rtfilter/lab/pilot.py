@@ -9,6 +9,7 @@ from rtfilter.lab.demo import Demo, Figure, Progress, Result, Sounds
 from rtfilter.lab.measuring import learn_then_freeze, power_curve
 from rtfilter.lab.metrics import snr_db
 from rtfilter.lab.plot_data import Panel, Series, upright
+from rtfilter.lab.takes import Take
 from rtfilter.stages.lms import NLMS
 from rtfilter.stages.rls import RLS
 
@@ -59,16 +60,14 @@ class Pilot(Demo):
             Series("cabin", np.arange(len(cabin)), cabin, "grey", "marks", still=True),
             Series("filter", np.arange(self.taps), weights),
         ]
-        held_out = {"before": primary, "after plain subtraction": primary - reference, "after": output}
-        return Result(
-            [
-                Panel("The voice comes out of the noise", "Time (s)", "Amplitude", waves, wide=True),
-                Panel("Noise that is left", "Time (s)", "Power (dB)", left),
-                Panel("The cabin and what the filter learned", "Tap", "Weight", taps),
-            ],
-            {
-                f"Held-out SNR {when}": Figure(snr_db(voice[learned:], x[learned:]), "dB")
-                for when, x in held_out.items()
-            },
-            Sounds({"Microphone": primary, "Output": output, "Voice alone": voice}, RATE),
-        )
+        held_out, figures = Take(primary[learned:], voice[learned:], RATE), {}
+        for when, x in {"before": primary, "after plain subtraction": primary - reference, "after": output}.items():
+            figures[f"Held-out SNR {when}"] = held_out.snr(x[learned:])
+        late = slice(learned - HELD_OUT_S * RATE, learned)
+        figures[f"SNR in the last {HELD_OUT_S} s of learning"] = Figure(snr_db(voice[late], output[late]), "dB")
+        panels = [
+            Panel("The voice comes out of the noise", "Time (s)", "Amplitude", waves, wide=True),
+            Panel("Noise that is left", "Time (s)", "Power (dB)", left),
+            Panel("The cabin and what the filter learned", "Tap", "Weight", taps),
+        ]
+        return Result(panels, figures, Sounds({"Microphone": primary, "Output": output, "Voice alone": voice}, RATE))

@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 Colour = Literal["ink", "grey", "faint", "orange", "blue", "green", "red", "purple", "sky"]
+Style = Literal["line", "dashed", "dots", "marks", "bars"]
 COLUMNS = 2
 FEW = 12  # whole numbers that fit along an axis
 FLOOR_DB = -200.0
@@ -28,7 +29,7 @@ class Series:
     x: np.ndarray
     y: np.ndarray
     colour: Colour = "blue"
-    style: Literal["line", "dashed", "dots", "marks", "bars"] = "line"
+    style: Style = "line"
     still: bool = False
 
     def at(self, progress: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
@@ -83,7 +84,7 @@ class Panel:
 
     def x_ticks(self) -> list[tuple[int, str]]:
         """Ticks for names, and for counts so small that the usual ticks would fall between them. Otherwise none."""
-        x = np.concatenate([np.ravel(series.x) for series in self.series] or [[]])
+        x = np.concatenate([np.ravel(series.x) for series in self.series] or [np.empty(0)])
         x = x[np.isfinite(x)]
         if self.x_names or not x.size or np.ptp(x) > FEW or (x % 1).any():
             return list(enumerate(self.x_names))
@@ -119,7 +120,7 @@ def write_columns(columns: Mapping[str, np.ndarray], path: Path) -> None:
 
 
 def _span(arrays: Iterable[np.ndarray], margin: float) -> tuple[float, float]:
-    values = np.concatenate([np.ravel(array) for array in arrays] or [[]])
+    values = np.concatenate([np.ravel(array) for array in arrays] or [np.empty(0)])
     values = values[np.isfinite(values)]
     low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 1.0)
     room = margin * (high - low) or 0.5

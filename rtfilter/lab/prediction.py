@@ -76,7 +76,7 @@ class Prediction(Demo):
         return Result(
             [
                 Panel("Values that the filter never learned from", "Sample", "Value", forecast, wide=True),
-                Panel("Learning curve", "Sample", "Mean square error (dB)", curves),
+                Panel("Learning curve", "Sample", "MSE (dB)", curves),
                 Panel("The predictor's weights", "Samples into the past", "Weight", taps),
             ],
             {

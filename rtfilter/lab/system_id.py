@@ -27,7 +27,8 @@ class SystemIdentification(Demo):
     ragged, but the average of many follows the dashed theory. RLS arrives in about twice as many samples as there are
     taps. LMS and NLMS slide down a slope and settle a little above the noise. Colour the input, and they slow down
     while RLS does not. In the last plot LMS pays ever more for a larger step, until it diverges a little before the
-    textbook's 2 / (taps x power). Near that edge the theory is too kind, since it takes each input vector to be new.
+    textbook's 2 / (taps x power). The theory takes each input vector to be new, so it is too kind near that edge,
+    and much too kind with coloured input.
     """
 
     name = "system-id"
@@ -102,9 +103,7 @@ class SystemIdentification(Demo):
         reach = 1.3 * np.abs(system).max()
         return Result(
             [
-                Panel(
-                    "Ensemble learning curves", "Samples", "Mean square error (dB)", curves, None, y_range, wide=True
-                ),
+                Panel("Ensemble learning curves", "Samples", "MSE (dB)", curves, None, y_range, wide=True),
                 Panel("The weights found", "Tap", "Weight", found, y_range=(-reach, reach)),
                 sweep,
             ],

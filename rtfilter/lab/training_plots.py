@@ -8,7 +8,7 @@ import numpy as np
 from rtfilter.cleaning import clean
 from rtfilter.lab.demo import Result, Sounds
 from rtfilter.lab.measuring import spectrum
-from rtfilter.lab.plot_data import Panel, Series, decibels, strokes
+from rtfilter.lab.plot_data import Panel, Series, Style, decibels, strokes
 from rtfilter.preset_files import MIN_SPEECH_RATE
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def _losses(steps: np.ndarray, records: "Sequence[Progress | Layer]") -> list[Se
     training, validation = (
         decibels(np.array([getattr(r, part) for r in records])) for part in ("training", "validation")
     )
-    style = "line" if len(steps) > 1 else "marks"
+    style: Style = "line" if len(steps) > 1 else "marks"
     return [
         Series("training", steps, training, "orange", style),
         Series("validation", steps, validation, "blue", style),
@@ -32,13 +32,13 @@ def _losses(steps: np.ndarray, records: "Sequence[Progress | Layer]") -> list[Se
 
 def loss_panel(history: "Sequence[Progress]", step_name: str = "Step", wide: bool = False) -> Panel:
     steps = np.array([record.step for record in history], float)
-    return Panel("Loss", step_name, "Mean square error (dB)", _losses(steps, history), wide=wide)
+    return Panel("Loss", step_name, "MSE (dB)", _losses(steps, history), wide=wide)
 
 
 def layer_error_panel(training: "Training") -> Panel:
     """The error of each GMDH layer's best neuron."""
     layers = np.arange(1.0, len(training.layers) + 1)
-    return Panel("Error per layer", "Layer", "Mean square error (dB)", _losses(layers, training.layers))
+    return Panel("Error per layer", "Layer", "MSE (dB)", _losses(layers, training.layers))
 
 
 def _column(depth: int, nodes: Sequence[int]) -> dict[int, tuple[float, float]]:
@@ -48,10 +48,9 @@ def _column(depth: int, nodes: Sequence[int]) -> dict[int, tuple[float, float]]:
 def network_panel(training: "Training", wide: bool = False) -> Panel:
     """A GMDH network, with a column for each layer and its best neuron on top. It grows layer by layer."""
     spots = _column(0, range(len(training.inputs)))
-    neurons = []
+    neurons = [neuron for layer in training.layers for neuron in layer.neurons]
     for depth, layer in enumerate(training.layers, 1):
         spots |= _column(depth, [neuron.node for neuron in layer.neurons])
-        neurons += layer.neurons
     depths = np.arange(len(training.layers) + 1)[:, None, None]
 
     def grown(lines: list[tuple[int, ...]]) -> tuple[np.ndarray, np.ndarray]:
@@ -82,11 +81,15 @@ def training_result(training: "Training", pair: "Pair") -> Result:
     if training.layers:
         panels = [layer_error_panel(training), effect, network_panel(training, wide=True)]
     else:
-        left = [
-            spectrum("before", noisy - wanted, pair.rate, size, "orange"),
-            spectrum("after", output - wanted, pair.rate, size, "blue"),
+        spectra = [
+            spectrum("noisy", noisy, pair.rate, size, "orange"),
+            spectrum("clean", wanted, pair.rate, size, "ink"),
+            spectrum("output", output, pair.rate, size, "blue"),
         ]
-        errors = Panel("Error against the clean signal", "Frequency (Hz)", "Power (dB)", left, wide=True)
-        panels = [loss_panel(training.history), effect, errors]
+        panels = [
+            loss_panel(training.history),
+            effect,
+            Panel("Spectra", "Frequency (Hz)", "Power (dB)", spectra, wide=True),
+        ]
     sounds = Sounds({"Noisy": noisy, "Output": output, "Clean": wanted}, pair.rate)
     return Result(panels, {}, sounds if pair.rate >= MIN_SPEECH_RATE else None)

@@ -30,13 +30,13 @@ def test_adaline_reaches_the_least_squares_plane(seed):
     assert (path.x[-1], path.y[-1]) == pytest.approx((1.0, -0.4), abs=0.1)  # the surface's own slopes
 
 
-@pytest.mark.parametrize("colour", [0, 0.6])
-def test_system_id_recovers_the_system_as_theory_says(colour):
+@pytest.mark.parametrize("colour, least_share, most_share", [(0, 0.85, 1.1), (0.6, 0.4, 0.9)])
+def test_system_id_recovers_the_system_as_theory_says(colour, least_share, most_share):
     figures, _ = run("system-id", seed=11, colour=colour, runs=40)
     for name in "LMS", "NLMS", "RLS":
         assert figures[f"{name}, match on new input"] > 30
         assert figures[f"{name}, gap to theory"] < 1.5
-    assert figures["LMS step that diverged"] == pytest.approx(figures["LMS step limit in theory"], rel=0.3)
+    assert least_share < figures["LMS step that diverged"] / figures["LMS step limit in theory"] < most_share
     assert figures["LMS step limit in theory"] < 2 / 16
 
 
@@ -58,6 +58,11 @@ def test_pilot_is_heard_where_plain_subtraction_fails(seed, algorithm):
     figures, _ = run("pilot", seed=seed, algorithm=algorithm)
     assert figures["Held-out SNR after plain subtraction"] < 0
     assert figures["Held-out SNR after"] > figures["Held-out SNR before"] + 20
+
+
+def test_pilot_with_a_large_step_is_jostled_by_the_voice():
+    small, large = (run("pilot", seed=11, mu=mu)[0]["SNR in the last 3 s of learning"] for mu in (0.02, 0.5))
+    assert large < small - 6
 
 
 def test_pilot_loses_the_voice_when_it_leaks_into_the_reference():

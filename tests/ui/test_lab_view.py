@@ -24,7 +24,7 @@ def view(qtbot):
 
 
 def settle(qtbot, view):
-    qtbot.waitUntil(lambda: not view.worker.busy, timeout=PATIENCE_MS)
+    qtbot.waitUntil(lambda: not (view.worker.busy or view.exporter.busy), timeout=PATIENCE_MS)
 
 
 def open_demo(qtbot, view, name):
@@ -133,7 +133,9 @@ def test_long_waveforms_keep_their_peaks_and_bars_and_images_export_their_number
     wave[54_321] = 7
     plot.set_panel(Panel("", "x", "y", [Series("wave", np.arange(len(wave)), wave)]))
     assert drawn(plot)["wave: most"].max() == 7 and len(drawn(plot)["x"]) < 2000
-    plot.set_panel(Panel("", "x", "y", [Series("bar", np.arange(2), np.array([3, 4]), style="bars")], x_names="ab"))
+    plot.set_panel(
+        Panel("", "x", "y", [Series("bar", np.arange(2), np.array([3, 4]), style="bars")], x_names=["a", "b"])
+    )
     assert {name: list(values) for name, values in plot.columns().items()} == {"x": ["a", "b"], "bar": [3, 4]}
     plot.set_panel(
         Panel("", "x", "y", image=Image(np.array([0, 1]), np.array([5, 6]), np.array([[1, 2], [3, 4]]), (0, 4)))

@@ -7,7 +7,7 @@ from rtfilter.lab import signals
 from rtfilter.lab.metrics import snr_db
 from rtfilter.ui.train_view import TrainView
 from tests.sound_servers import RATE as SERVER_RATE
-from tests.sound_servers import pulseaudio  # noqa: F401
+from tests.sound_servers import no_sound_server, pulseaudio  # noqa: F401
 
 RATE, PATIENCE_MS = 2000, 120_000
 
@@ -61,7 +61,7 @@ def test_a_misaligned_pair_becomes_a_preset_that_cleans_another_take(qtbot, view
         f"{after.mse:.2e}",
         f"{after.correlation:.4f}",
     )
-    network, errors = (plot.columns() for plot in view.plots.plots[2:])
+    errors, _, network = (plot.columns() for plot in view.plots.plots)
     assert {"input", "kept", "pruned"} <= set(network) and len(errors["validation"]) == len(view.trained.layers)
     view.name.setText("steps")
     with qtbot.waitSignal(view.preset_saved) as saved, qtbot.waitSignal(view.listen_requested) as heard:
@@ -131,6 +131,21 @@ def test_saving_never_replaces_a_preset_unasked_and_refuses_bad_names(qtbot, vie
     assert rtfilter.load_preset("mine").stages[0].name == "hum"
     view.banner.action_button.click()
     assert rtfilter.load_preset("mine").stages == (view.trained.stage,)
+
+
+def test_with_no_microphone_the_room_says_so(no_sound_server, qtbot, view, monkeypatch):  # noqa: F811
+    monkeypatch.setattr("rtfilter.io.portaudio.listing", list)
+    view.examples.mode.buttons["room"].click()
+    qtbot.waitUntil(lambda: "no microphone" in view.examples.room_note.text(), timeout=PATIENCE_MS)
+    assert not view.examples.record_button.isEnabled()
+
+
+def test_a_long_file_is_cut_with_a_note_and_a_noise_alone_is_not_repeated(qtbot, view, wav, monkeypatch):
+    monkeypatch.setattr("rtfilter.lab.recording.LONGEST_S", 3.0)
+    view.examples.noise.set_path(wav("fan", signals.tone(8, 8000, 170), 8000))
+    press(qtbot, view, view.train_button)
+    assert view.banner.text == "Only the first 3 s of fan.wav are used."
+    assert view.trained.stage.training_rate == 8000
 
 
 def test_the_room_is_recorded_from_a_microphone_and_learned(pulseaudio, qtbot, view, wav, monkeypatch):  # noqa: F811

@@ -17,6 +17,7 @@ from rtfilter.engine.ring import PIECE, Ring
 from rtfilter.engine.runner import FADE_S, Runner
 from rtfilter.engine.struct import Struct
 
+STEREO = 2  # the most channels that an output is opened with
 TIMED_CALLS = 4096  # ten seconds of 128-frame blocks
 CEILING, RELEASE_S = 0.98, 0.1  # of the limiter: just under full scale, and slow enough not to distort bass
 _CONTINUE, _LOST_AUDIO = 0, 0b1111  # PortAudio's result code, and its four underflow and overflow flags

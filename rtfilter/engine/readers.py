@@ -134,7 +134,7 @@ class Follower(Reader):
 
     def choose_delay(self) -> None:
         needs = self.needs
-        # At least a block, however the callbacks fall now: as the clocks drift, ours will come just before the writer's.
+        # At least a block, because as the clocks drift, our callback will at times come just before the writer's.
         needs[self.windows % HISTORY] = max(self.lead + self.own_origin - self.writer_origin, self.ring.block_s)
         self.windows += 1
         count, chosen = min(self.windows, HISTORY), 0.0

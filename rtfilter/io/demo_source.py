@@ -14,7 +14,7 @@ from rtfilter.lab import signals
 LOOP_S, MAINS_HZ = 12, 50  # whole cycles, so that the hum has no seam
 VOICE, HUM, NOISE = 0.06, 0.12, 0.008  # RMS
 VOICE_FADE_S = 0.05
-ROOM_S = 0.002  # short enough for the classic cancellers' default lengths
+ECHOES = {0.0002: 0.8, 0.0004: 0.35, 0.0006: -0.15}  # seconds: gain, on the noise's way from reference to microphone
 BLOCK_S = 0.01
 MAX_BACKLOG_S = 2.0  # after a longer sleep of the machine, the demo goes on instead of catching up
 
@@ -26,8 +26,7 @@ def demo_loop(rate: float) -> np.ndarray:
     voice = signals.speech(LOOP_S, rate, level=VOICE) * np.minimum(np.minimum(t, LOOP_S - t) / VOICE_FADE_S, 1)
     hum = signals.hum(LOOP_S, rate, MAINS_HZ, wander_hz=0, level=HUM)
     reference = hum + signals.noise(LOOP_S, rate, slope=0.5, level=NOISE)
-    room = np.fft.rfft(signals.room_response(ROOM_S, rate, delay_s=ROOM_S / 8), len(t))
-    heard = signals.at_level(np.fft.irfft(np.fft.rfft(reference) * room, len(t)), signals.rms(reference))
+    heard = sum(gain * np.roll(reference, round(delay_s * rate)) for delay_s, gain in ECHOES.items())
     return np.column_stack([voice + heard, reference]).astype(np.float32)
 
 

@@ -8,11 +8,12 @@ from typing import Any, Literal
 
 from rtfilter.errors import RtfilterError
 from rtfilter.io import portaudio
+from rtfilter.io.portaudio import JACK
 from rtfilter.io.sound_server import OWN_PREFIX, ServerError, connect
 
 Kind = Literal["input", "output"]
 
-SERVER, JACK, WASAPI = "PulseAudio", "JACK Audio Connection Kit", "Windows WASAPI"  # PipeWire counts as PulseAudio
+SERVER, WASAPI = "PulseAudio", "Windows WASAPI"  # PipeWire counts as PulseAudio
 SPEAKERS = "speakers"  # as a reference: what the default output plays
 _PLAYED_SOUND = ("loopback", "stereo mix", "what u hear", "blackhole")  # inputs that carry it, off Linux
 

@@ -1,8 +1,7 @@
 """Live cleaning: one input through a chain, to plots, takes, a monitor and a virtual microphone."""
 
-import dataclasses
+import functools
 import os
-import sys
 from collections.abc import Callable, Sequence
 from typing import Literal, Self
 
@@ -10,12 +9,14 @@ import numpy as np
 
 from rtfilter.chain import Chain
 from rtfilter.engine.block import MAX_RATE
-from rtfilter.engine.callbacks import Capture, Intake, Playback
+from rtfilter.engine.callbacks import STEREO, Capture, Intake, Playback
 from rtfilter.engine.readers import Follower
 from rtfilter.engine.ring import Ring
 from rtfilter.errors import RtfilterError
 from rtfilter.io.demo_source import DemoStream
-from rtfilter.io.devices import DEMO, JACK, SERVER, SPEAKERS, Device, find_device, speakers_source
+from rtfilter.io.devices import DEMO, SERVER, SPEAKERS, Device, find_device, speakers_source
+from rtfilter.io.health import Health
+from rtfilter.io.portaudio import JACK
 from rtfilter.io.recorder import Recorder, Take, take_paths
 from rtfilter.io.streams import Stream
 from rtfilter.io.virtual_microphone import VirtualMicrophone
@@ -36,29 +37,6 @@ MARGIN_S = {JACK: 0.0015, SERVER: 0.01, DEMO.host: 0.06}  # by host: spare delay
 USUAL_MARGIN_S = 0.005
 # A reference device is read this late. The input waits a little longer, as a canceller needs the reference first.
 REFERENCE_DELAY_S, REFERENCE_LEAD_S = 0.03, 0.005
-
-
-@dataclasses.dataclass(frozen=True)
-class Health:
-    rate: float
-    latency_s: float  # from the input to the monitor, or else to the virtual microphone or the chain's end
-    load: float  # the share of the time that the chain takes
-    worst_load: float  # of any recent block; above 1 it crackles
-    dropouts: int
-    resets: int
-    silent: bool  # nothing but exact zeros for two seconds
-    lost: dict[str, Device]  # by role: "input", "reference", "monitor" or "virtual microphone"
-
-    @property
-    def notice(self) -> str:
-        """What the user should know now, in a sentence, or nothing."""
-        for role, device in self.lost.items():
-            return f"The {role} ({device.label}) is gone; it will be used again when it returns."
-        if self.silent:
-            setting = {"darwin": "Privacy & Security, Microphone", "win32": "Privacy, Microphone"}.get(sys.platform)
-            permission = f"has microphone permission{f' (Settings, {setting})' if setting else ''}"
-            return f"The input is silent: check that it is not muted, and that rtfilter {permission}."
-        return ""
 
 
 class LiveSession:
@@ -148,10 +126,10 @@ class LiveSession:
         reference_picks = [self.reference - 1] if isinstance(self.reference, int) else []
         # Asked for fewer channels than it has, a sound server or Windows would mix them.
         opened = self.input.channels if self.input.host != "ALSA" else max(picks + reference_picks) + 1
-        self._capture = Capture(self.chain.runner, self._ring, opened, picks, reference_picks, follower, wait)
+        self.capture = Capture(self.chain.runner, self._ring, opened, picks, reference_picks, follower, wait)
         if self.input == DEMO:
-            return [DemoStream(self._capture, self.rate, self._block)]
-        return [*streams, Stream(INPUT, self.input, self._capture, self.rate, self._block)]
+            return [DemoStream(self.capture, self.rate, self._block)]
+        return [*streams, Stream(INPUT, self.input, self.capture, self.rate, self._block)]
 
     def start(self) -> Self:
         try:
@@ -209,7 +187,7 @@ class LiveSession:
             )
         self._remove_output(MONITOR)
         if device:
-            self._watcher.add(self._output(MONITOR, device, min(device.channels, 2), self._listen))
+            self._watcher.add(self._output(MONITOR, device, self._listen))
 
     @property
     def output(self) -> Device | None:
@@ -234,12 +212,10 @@ class LiveSession:
         routing = np.eye(inputs) if inputs == outputs else np.full((outputs, inputs), 1 / inputs)
         return np.kron(LISTEN_GAINS[what], routing)
 
-    def _output(
-        self, role: str, device: Device, channels: int, what: Listen, locate: Callable[[], Device] | None = None
-    ) -> Stream:
+    def _output(self, role: str, device: Device, what: Listen, locate: Callable[[], Device] | None = None) -> Stream:
         margin = max(MARGIN_S.get(host, USUAL_MARGIN_S) for host in (self.input.host, device.host))
-        playback = Playback(Follower(self._ring, device.rate, margin), channels)
-        playback.mix[:] = self._mix(channels, what)
+        playback = Playback(Follower(self._ring, device.rate, margin), min(device.channels, STEREO))
+        playback.mix[:] = self._mix(playback.channels, what)
         return Stream(role, device, playback, device.rate, self._block, locate)
 
     def _remove_output(self, role: str) -> None:
@@ -252,22 +228,24 @@ class LiveSession:
         """While it is on, the name to choose in other programs."""
         return self._virtual.label if self._virtual else None
 
-    def set_virtual_microphone(self, on: bool) -> None:
-        """Offers the cleaned sound to other programs as a microphone."""
-        if self._virtual and not on:
-            self._remove_output(VIRTUAL)
-            self._virtual.remove()
-            self._virtual = None
+    def set_virtual_microphone(self, on: bool | VirtualMicrophone) -> None:
+        """Offers the cleaned sound to other programs as a microphone: a new one, or one handed over."""
+        if not on and (microphone := self.hand_over_virtual_microphone()):
+            microphone.remove()
         elif on and not self._virtual:
-            self._virtual = VirtualMicrophone([stream.device for stream in self._inputs])
+            self._virtual = on if isinstance(on, VirtualMicrophone) else VirtualMicrophone()
+            create = functools.partial(self._virtual.create, [stream.device for stream in self._inputs])
             try:
-                device = self._virtual.create()
-                self._watcher.add(
-                    self._output(VIRTUAL, device, min(device.channels, 2), "output", self._virtual.create)
-                )
+                self._watcher.add(self._output(VIRTUAL, create(), "output", create))
             except BaseException:
                 self.set_virtual_microphone(False)
                 raise
+
+    def hand_over_virtual_microphone(self) -> VirtualMicrophone | None:
+        """Leaves it standing, silent, so that a call goes on with the next session. Pass it on, or `remove` it."""
+        self._remove_output(VIRTUAL)
+        microphone, self._virtual = self._virtual, None
+        return microphone
 
     def start_recording(
         self,
@@ -314,7 +292,7 @@ class LiveSession:
 
     @property
     def _delay(self) -> int:
-        return self._capture.wait + self.chain.latency
+        return self.capture.wait + self.chain.latency
 
     @property
     def take(self) -> Take | None:
@@ -334,7 +312,7 @@ class LiveSession:
             self._recorder.end_at(problem=f"{self.input.label} was disconnected")
 
     def health(self) -> Health:
-        streams, (busy_s, frames) = self._watcher.streams, self._capture.timings()
+        streams, (busy_s, frames) = self._watcher.streams, self.capture.timings()
         recent = frames[::-1].cumsum()[::-1] - frames < LOAD_S * self.rate
         busy_s, periods = busy_s[recent], np.maximum(frames[recent], 1) / self.rate
         latency_s = self._inputs[-1].latency_s + self._delay / self.rate
@@ -348,6 +326,6 @@ class LiveSession:
             dropouts=self._past_dropouts
             + sum(stream.endpoint.dropouts for stream in {*self._inputs, *streams.values()}),
             resets=self.chain.resets,
-            silent=self._capture.silent_frames >= SILENCE_S * self.rate,
+            silent=self.capture.silent_frames >= SILENCE_S * self.rate,
             lost={stream.role: stream.device for stream in self._watcher.lost},
         )

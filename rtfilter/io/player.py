@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rtfilter.engine.callbacks import Playback
+from rtfilter.engine.callbacks import STEREO, Playback
 from rtfilter.engine.jit import compiled
 from rtfilter.engine.readers import Leader
 from rtfilter.engine.ring import Ring
@@ -18,7 +18,6 @@ Read = Callable[[int, int], np.ndarray]
 
 AHEAD_S = 1.0  # longer than the window ever holds the GIL
 PIECE_S = 0.1
-STEREO = 2
 
 
 class Player:

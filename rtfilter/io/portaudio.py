@@ -13,8 +13,11 @@ from rtfilter.errors import RtfilterError
 if TYPE_CHECKING:
     from rtfilter.engine.callbacks import Endpoint
 
+JACK = "JACK Audio Connection Kit"
 LOCK = threading.RLock()  # PortAudio is not thread-safe
 _OPEN: dict[Any, "Endpoint"] = {}  # a callback's raw pointer keeps nothing alive, so this does
+# Once JACK has stopped under a stream, PortAudio waits ten minutes to close that stream, or to shut down.
+_STRANDED: dict[Any, "Endpoint"] = {}
 
 
 def library() -> Any:
@@ -42,7 +45,7 @@ def shut_down() -> None:
     with LOCK:
         for stream in list(_OPEN):
             close_stream(stream)
-        if (sounddevice := sys.modules.get("sounddevice")) and sounddevice._initialized:
+        if (sounddevice := sys.modules.get("sounddevice")) and sounddevice._initialized and not _STRANDED:
             sounddevice._terminate()
 
 
@@ -86,7 +89,17 @@ def start_stream(kind: str, endpoint: "Endpoint", environment: Mapping[str, str]
 
 def close_stream(stream: Any) -> None:
     with LOCK:
-        if stream in _OPEN:
+        if stream not in _OPEN:
+            return
+        if listing()[stream.device]["host"]["name"] == JACK and not stream.active and not stream.stopped:
+            _STRANDED[stream] = _OPEN[stream]
+            atexit.unregister(library()._exit_handler)
+        else:
             stream.abort()
             stream.close()
-            del _OPEN[stream]
+        del _OPEN[stream]
+
+
+def jack_has_stopped() -> bool:
+    """If so, this process cannot use it again."""
+    return bool(_STRANDED)

@@ -8,9 +8,11 @@ from typing import Any
 from rtfilter.engine.callbacks import Endpoint
 from rtfilter.errors import RtfilterError
 from rtfilter.io import portaudio
-from rtfilter.io.devices import JACK, SERVER, WASAPI, Device, find_device
+from rtfilter.io.devices import SERVER, WASAPI, Device, find_device
+from rtfilter.io.portaudio import JACK
 from rtfilter.io.sound_server import TAG
 
+JACK_STOPPED = "JACK has stopped, and PortAudio cannot rejoin it; start JACK, then start rtfilter again"
 BLOCK_S = 0.005
 SERVER_BUFFER_S = 0.04  # a sound server's clients are not real-time threads, and crackle with much less
 
@@ -57,6 +59,8 @@ class Stream:
         elif host == WASAPI:
             options["extra_settings"] = sounddevice.WasapiSettings(auto_convert=True)
         elif host == JACK:
+            if portaudio.jack_has_stopped():
+                raise RtfilterError(JACK_STOPPED)
             options["latency"] = 0  # or PortAudio adds a buffer of its own to the server's
         try:
             with portaudio.LOCK:

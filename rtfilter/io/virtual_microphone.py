@@ -16,6 +16,7 @@ from rtfilter.io.sound_server import OWN_PREFIX, ServerError, connect
 
 LABEL = "Clean microphone"
 SINK, SOURCE = f"{OWN_PREFIX}_feed", f"{OWN_PREFIX}_microphone"
+OWNER = "rtfilter.owner"  # the property that tells whose devices they are
 RATE = 48000
 APPEARING_S, APPEARING_POLL_S = 5.0, 0.02
 # Loopback drivers: a part of the name of the end that we play into, and the microphone that other programs choose.
@@ -29,23 +30,24 @@ LOOPBACKS = {
 
 
 class VirtualMicrophone:
-    """`create` makes it, anew if it has vanished, and returns the output to play into. `label` is what others see."""
+    """`create` makes it unless it is there, and returns the output to play into. `label` is what others see."""
 
-    def __init__(self, inputs: list[Device]) -> None:
+    def __init__(self) -> None:
         self.label = LABEL
-        self._inputs = inputs
         self._owner = secrets.token_hex(8)
         self._janitor: subprocess.Popen[bytes] | None = None
 
-    def create(self) -> Device:
+    def create(self, inputs: list[Device]) -> Device:
         if sys.platform != "linux":
-            device, self.label = find_loopback(output_devices(), self._inputs, sys.platform)
+            device, self.label = find_loopback(output_devices(), inputs, sys.platform)
             return device
         with connect() as server:
+            if any(s.name == SOURCE and s.proplist.get(OWNER) == self._owner for s in server.source_list()):
+                return server_device(_await(server.sink_list, SINK), "output")
             feeds = {sink.index for sink in server.sink_list() if sink.name == SINK}
             if any(client.sink in feeds for client in server.sink_input_list()):
                 raise RtfilterError(f'another rtfilter already offers the "{LABEL}"; switch it off there first')
-            _unload(server, OWN_PREFIX)  # left by a crash that took the janitor along
+            _unload(server, f"_name={OWN_PREFIX}")  # left by a crash that took the janitor along
             self._janitor = self._janitor or subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, self._owner],
                 stdin=subprocess.PIPE,
@@ -57,7 +59,7 @@ class VirtualMicrophone:
 
     def _load(self, server: Any) -> Device:
         def properties(label: str) -> str:  # with no priority, the server does not make it a default by itself
-            return f"\"device.description='{label}' rtfilter.owner={self._owner} priority.session=0\""
+            return f"\"device.description='{label}' {OWNER}={self._owner} priority.session=0\""
 
         speakers, shape = server.server_info().default_sink_name, "channels=1 channel_map=mono"
         server.module_load(
@@ -96,10 +98,13 @@ def _await(listing: Any, name: str) -> Any:
 
 
 def _unload(server: Any, mark: str) -> None:
+    import pulsectl
+
     for name in "module-remap-source", "module-null-sink":
         for module in server.module_list():
             if module.name == name and mark in (module.argument or ""):
-                server.module_unload(module.index)
+                with contextlib.suppress(pulsectl.PulseOperationFailed):  # a janitor was quicker
+                    server.module_unload(module.index)
 
 
 def _remove(owner: str) -> None:

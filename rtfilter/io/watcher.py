@@ -13,7 +13,7 @@ from rtfilter.io.sound_server import ServerError, connect, hold_in_place, wait_f
 from rtfilter.io.streams import Stream
 
 POLL_S = 0.1
-RETRY_S = 0.5
+RETRY_S = 0.5  # for a lost device
 STALL_S = 0.7  # without a callback, after which a device counts as lost
 STARTING_S = 3.0  # the same for its first callback
 SERVER_STALL_S = 10.0  # a server says when a device goes, and Bluetooth or idle devices take seconds to wake
@@ -88,10 +88,11 @@ class Watcher:
     def rescan(self) -> None:
         """PortAudio sees new devices only while no stream is open, so this interrupts the sound."""
         with self._lock:
-            running = [stream for stream in self._watches if stream.tag]
-            for stream in running:
+            streams = [stream for stream in self._watches if stream.device != DEMO]
+            for stream in streams:
                 stream.close()
-            self._reopen(running)
+            portaudio.rescan()
+            self._reopen(streams)
 
     def _run(self) -> None:
         while not self._closing.is_set():
@@ -123,7 +124,10 @@ class Watcher:
         if self.lost and now - self._retried > RETRY_S:
             self._retried = now
             with self._lock:
-                self._reopen(self.lost)
+                if self._input in self.lost and self._input.device.host != SERVER:
+                    self.rescan()  # the outputs are silent anyway
+                else:
+                    self._reopen(self.lost)
 
     def _lose(self, stream: Stream) -> None:
         if stream is self._input and not self._watches[stream].lost:
@@ -132,8 +136,6 @@ class Watcher:
         stream.close()
 
     def _reopen(self, streams: list[Stream]) -> None:
-        if any(stream.device.host != SERVER for stream in streams):
-            portaudio.rescan()
         for stream in streams:
             try:
                 stream.device = stream.locate()

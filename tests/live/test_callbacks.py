@@ -83,7 +83,7 @@ def test_the_callbacks_run_while_python_holds_the_gil(pulseaudio):
 
 def test_crackle_shows_as_dropouts_and_as_the_worst_block():
     session = LiveSession("demo", "hum")
-    capture, block = session._capture, np.zeros((128, 2), np.float32)
+    capture, block = session.capture, np.zeros((128, 2), np.float32)
     for _ in range(100):
         capture.call(block)
     capture.busy_s[:100], capture.busy_s[50] = 0.1 * 128 / RATE, 2.1 * 128 / RATE

@@ -26,7 +26,7 @@ def test_virtual_mic_gives_another_program_the_cleaned_sound_and_survives_a_kill
         assert not sound_server.record("spk.monitor", 0.1).any()
         assert sound_server.defaults() == ("mic", "spk")
         with pytest.raises(RtfilterError, match="another rtfilter"):
-            VirtualMicrophone([]).create()
+            VirtualMicrophone().create([])
         os.killpg(process.pid, signal.SIGKILL)
     wait_for(lambda: not own_devices(sound_server), "the janitor")
 
@@ -38,6 +38,23 @@ def test_virtual_mic_can_be_set_up_and_removed_again_and_again_even_over_leftove
             session.set_virtual_microphone(on)
             assert session.virtual_microphone == (LABEL if on else None)
             wait_for(lambda on=on: sorted(own_devices(sound_server)) == [f"{SINK}.monitor", SOURCE] * on)
+    wait_for(lambda: not own_devices(sound_server))
+
+
+def test_virtual_mic_stays_the_same_device_when_the_next_session_takes_it_over(sound_server):
+    def identity():
+        return next(
+            line for line in sound_server.pactl("list", "short", "sources").splitlines() if SOURCE in line
+        ).split()[0]
+
+    sound_server.play(tones(700))
+    with LiveSession("spk.monitor", []) as first:
+        first.set_virtual_microphone(True)
+        before, microphone = identity(), first.hand_over_virtual_microphone()
+    with LiveSession("mic", []) as second:
+        second.set_virtual_microphone(microphone)
+        wait_for(lambda: level_db(sound_server.record(SOURCE, 0.2), 700) > -4)
+        assert identity() == before
     wait_for(lambda: not own_devices(sound_server))
 
 
@@ -102,10 +119,11 @@ def entries(host, *names):
 def test_windows_and_macos_use_an_installed_loopback_device(monkeypatch, platform, listing, feed, microphone, speakers):
     monkeypatch.setattr("sys.platform", platform)
     monkeypatch.setattr(portaudio, "listing", lambda: listing)
-    virtual = VirtualMicrophone([devices.default_device("input")])
-    assert (virtual.create().name, virtual.label, devices.speakers_source().name) == (feed, microphone, speakers)
+    virtual = VirtualMicrophone()
+    device = virtual.create([devices.default_device("input")])
+    assert (device.name, virtual.label, devices.speakers_source().name) == (feed, microphone, speakers)
     with pytest.raises(RtfilterError, match="would loop"):
-        VirtualMicrophone([devices.Device("", "", "input", f"{microphone} (as an input)", 2, RATE)]).create()
+        virtual.create([devices.Device("", "", "input", f"{microphone} (as an input)", 2, RATE)])
 
 
 @pytest.mark.parametrize(("platform", "driver"), [("win32", "VB-CABLE"), ("darwin", "brew install blackhole")])

@@ -10,8 +10,8 @@ from rtfilter.cli.main import main
 from rtfilter.errors import RtfilterError
 from rtfilter.io import devices, diagnosis, portaudio
 from rtfilter.io.live import LiveSession
-from tests.live.signals import level_db, tones
-from tests.sound_servers import RATE, wait_for
+from tests.live.signals import level_db, live_command, seconds_in, tones
+from tests.sound_servers import PATIENCE_S, RATE, wait_for
 
 
 def hears(session, hz):
@@ -82,16 +82,22 @@ def test_devices_come_back_after_the_sound_server_restarts(sound_server):
         wait_for(lambda: level_db(sound_server.record("rtfilter_clean_microphone", 0.2), 700) > -4)
 
 
-def test_devices_jack_is_used_lost_and_found_again(jack, tmp_path):
+def test_devices_a_jack_server_that_stops_ends_the_take_whole_and_nothing_hangs(jack, tmp_path):
+    take = tmp_path / "take.wav"
+    with live_command("--input", "system", "--output", "system", "--preset", "hum", "--record", take) as process:
+        wait_for(lambda: seconds_in(take))
+        jack.stop()
+        assert process.wait(PATIENCE_S) == 1
+        assert f"system was disconnected; {take} holds {seconds_in(take):.1f} s" in process.stderr.read()
+
+
+def test_devices_that_only_portaudio_lists_are_rescanned_in_place_and_found_again_after_a_loss(jack):
     with LiveSession("system", []) as session:
         session.monitor("system")
-        session.start_recording(tmp_path / "take.wav")
-        wait_for(lambda: session.take.seconds)
-        jack.stop()
-        wait_for(lambda: session.take.finished and len(session.health().lost) == 2)
-        frames = session.frames
-        jack.start()
-        wait_for(lambda: not session.health().lost and session.frames > frames)
+        for interrupt in session.rescan, session._inputs[-1].close:
+            interrupt()
+            wait_for(lambda frames=session.frames: session.frames > frames + RATE // 4 and not session.health().lost)
+            assert len(jack.ports("PortAudio")) == 4
 
 
 def test_bluetooth_a_16_khz_mono_microphone_plays_on_a_48_khz_output(pulseaudio):
@@ -136,11 +142,11 @@ def test_howl_an_output_that_feeds_the_input_is_refused(pulseaudio):
 def test_silence_for_two_seconds_brings_a_hint_about_mute_and_permission():
     session, second = LiveSession("demo", []), np.zeros((RATE, 2), np.float32)
     second[:, 1] = 0.1  # the reference does not count
-    session._capture.call(second)
+    session.capture.call(second)
     assert not session.health().notice
-    session._capture.call(second)
+    session.capture.call(second)
     assert "muted" in session.health().notice and "permission" in session.health().notice
-    session._capture.call(second + 1e-9)
+    session.capture.call(second + 1e-9)
     assert not session.health().silent
 
 

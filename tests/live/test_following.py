@@ -14,7 +14,7 @@ TONE_HZ, AMPLITUDE = 440.0, 0.5
 
 
 class Device:
-    """Calls back after each block, late by a random time. During a stall it waits, then makes up or loses the blocks."""
+    """Calls back after each block, late by a random time. After a stall it makes up the blocks, or loses them."""
 
     def __init__(self, rate=48000, block=128, ppm=0.0, jitter_s=2e-4, stall=(0, 0), makes_up=True):
         self.rate, self.block, self.ppm, self.jitter_s = rate, block, ppm, jitter_s

@@ -5,22 +5,13 @@ from typing import Any
 
 import click
 
+from rtfilter.cli.declared import declared_options
 from rtfilter.cli.options import overwrite_option
 from rtfilter.cli.output import say
 from rtfilter.training.progress import Progress
 from rtfilter.training.speech_options import SpeechOptions
 
 _PATH = click.Path(path_type=Path)
-
-
-def _declared_options(command: Any) -> Any:
-    for name, declared in reversed(SpeechOptions.parameters().items()):
-        kind = click.Choice(declared.choices) if declared.choices else declared.kind
-        details = {"is_flag": True} if kind is bool else {"type": kind, "default": declared.default}
-        command = click.option(f"--{name.replace('_', '-')}", help=f"{declared.help}.", show_default=True, **details)(
-            command
-        )
-    return command
 
 
 def _show(report: Progress) -> None:
@@ -37,7 +28,7 @@ def _show(report: Progress) -> None:
 )
 @click.option("--resume", is_flag=True, help="Carry on from the checkpoint beside the output.")
 @overwrite_option
-@_declared_options
+@declared_options(SpeechOptions)
 def speech(clean: Path, noise: Path, output: Path, **options: Any) -> None:
     """The neural speech denoiser, fine-tuned on your own noise or trained from scratch. Needs PyTorch."""
     from rtfilter.training.speech_trainer import checkpoint_path, train_speech

@@ -11,7 +11,7 @@ from rtfilter.engine.jit import inlined
 from rtfilter.engine.parameters import parameter
 from rtfilter.engine.stage import Readings, Rehearsal, Stage, State
 from rtfilter.engine.struct import Struct
-from rtfilter.stages.hum_comb import whole_groups
+from rtfilter.stages.hum_comb import power, whole_groups
 from rtfilter.stages.hum_gate import GATE_RATE, Gate
 from rtfilter.stages.hum_search import Search
 from rtfilter.stages.hum_tracker import Tracker
@@ -138,7 +138,7 @@ class Canceller(Struct):
         copy(wave[self.hop : self.hop + self.fade], tail)
         if tracker.present:
             tracker.predict(wave)
-            self.gate.learn()
+            self.gate.learn(2 * power(tracker.phasors[0]) > tracker.power)
             if self.gain:
                 for i in range(tail.size):
                     wave[i] += (tail[i] - wave[i]) * np.float32(1 - (i + 1) / tail.size)
@@ -174,5 +174,5 @@ class HumState(State):
     def readings(self) -> Readings:
         trackers = [canceller.tracker for canceller in self.cancellers]
         found = [(tracker.power, tracker.hz) for tracker in trackers if tracker.present]
-        power, hz = max(found, default=(0.0, 0.0))
-        return {"frequency_hz": hz, "level_db": 10 * math.log10(power / 2) if power > 0 else NO_HUM_DB}
+        strongest, hz = max(found, default=(0.0, 0.0))
+        return {"frequency_hz": hz, "level_db": 10 * math.log10(strongest / 2) if strongest > 0 else NO_HUM_DB}

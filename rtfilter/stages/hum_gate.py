@@ -12,6 +12,7 @@ ORDER = 12  # enough to notch the partials that a voice has below 500 Hz
 MEMORY = 64  # samples from which the whitening filter is learned
 SMOOTHING = 0.1  # over half a mains period
 SHUT_RATIO = 5.0  # a voice that happens to cancel the strongest harmonic stays below this
+TRUSTING_RATIO = 3.0
 
 
 class Gate(Struct):
@@ -27,14 +28,20 @@ class Gate(Struct):
         self.whitener = zeros(ORDER + 1, np.float64)
         self.forward, self.backward = zeros(MEMORY, np.float64), zeros(MEMORY, np.float64)
         self.input_power, self.output_power = np.float64(0), np.float64(0)
-        self.ready, self.shut = False, False
+        self.ready, self.shut, self.shut_ratio = False, False, np.float64(SHUT_RATIO)
 
     def restart(self) -> None:
         self.samples, self.ready, self.shut = 0, False, False
 
-    def learn(self) -> None:
-        """Fits the whitener to the recent residual by Burg's method."""
-        if self.samples <= MEMORY or self.shut:
+    def learn(self, trusting: bool) -> None:
+        """Fits the whitener to the recent residual by Burg's method.
+
+        Once the hum has stopped, that teaches it to hide the very thing to be found. A gate that is `trusting`
+        stops learning at the first sign of it, which is safe only for hum that no voice can cancel.
+        """
+        self.shut_ratio = TRUSTING_RATIO if trusting else SHUT_RATIO
+        suspicious = self.shut or (trusting and self.ready and self.output_power > self.input_power)
+        if self.samples <= MEMORY or suspicious:
             return
         heard, predicted = self.steps.latest(0, MEMORY, 0), self.steps.latest(1, MEMORY, 0)
         forward, backward, whitener = self.forward, self.backward, self.whitener
@@ -74,4 +81,4 @@ class Gate(Struct):
             white = self.whitened(0)
             self.input_power += SMOOTHING * (white**2 - self.input_power)
             self.output_power += SMOOTHING * ((white - self.whitened(1)) ** 2 - self.output_power)
-            self.shut = self.output_power > self.input_power * (1.0 if self.shut else SHUT_RATIO)
+            self.shut = self.output_power > self.input_power * (1.0 if self.shut else self.shut_ratio)

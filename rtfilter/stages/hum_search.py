@@ -28,8 +28,9 @@ HUM_EVIDENCE = 30.0
 QUICK_LEVEL = 10 ** (-18 / 10)  # of the signal's level: quieter hum can wait for a long span
 LEAST_LEVEL = 10 ** (-60 / 10)  # rounding and codecs make lines that faint
 MINOR_LINE = 10 ** (-30 / 10)  # of all lines' power: says nothing about what their source is
-WOBBLE = 0.03**2  # how far a line may stray from constant, as a share of its power
-STEADY_SHARE = 0.7  # of stray plus noise that may be stray; noise alone gives about 0.5
+WOBBLE = 0.02**2  # how far a line may stray from constant, as a share of its power
+WANDER = 0.006  # radians by which a rough grid's phase strays from a straight line within a span
+STEADY_SHARE, RESTLESS_SHARE = 0.7, 0.77  # see `stray_share`: noise gives about 0.5, and vibrato or decay nearly 1
 MANY_LINES = 5  # more than a chord puts on the harmonics by chance
 
 
@@ -162,34 +163,39 @@ class Search(Struct):
             ratio *= (noise + power(z)) / (noise + power(z - self.phasors[k]))
         return math.log(ratio)
 
-    def is_steady(self, k: int, span: int) -> bool:
-        """Whether the line strays no more than the noise beside it explains. Vibrato and decay stray more."""
-        share = 0.0
+    def stray_share(self, k: int, span: int) -> float:
+        """How far a line strays from steady, as a share of that plus the noise beside it."""
+        share, allowed = 0.0, (WOBBLE + (WANDER * (k + 1)) ** 2) * power(self.phasors[k])
         for age in range(span):
             stray = power(self.aligned[age, k] - self.phasors[k])
-            share += stray / (stray + self.noise[self.row(age), k] + WOBBLE * power(self.phasors[k]))
-        return share < STEADY_SHARE * span
+            share += stray / (stray + self.noise[self.row(age), k] + allowed)
+        return share / span
 
     def judge(self, span: int, count: int, level: float) -> bool:
-        self.power, evidence = 0.0, 0.0
+        self.power, evidence, restless = 0.0, 0.0, 0
         for k in range(count):
             newer, older = self.line_evidence(k, 0, span // 2), self.line_evidence(k, span // 2, span)
-            self.lines[k] = min(newer, older) > LINE_EVIDENCE and (self.quick or self.is_steady(k, span))
+            stray = 0.0 if self.quick else self.stray_share(k, span)
+            self.lines[k] = min(newer, older) > LINE_EVIDENCE and stray < STEADY_SHARE
+            restless += k % 2 == 1 and stray > RESTLESS_SHARE
             if self.lines[k]:
                 self.power += power(self.phasors[k])
                 evidence += newer + older
         if self.quick:
             needed = QUICK_EVIDENCE + QUICK_EVIDENCE_A_FRAME * span
             return evidence > needed and self.power > QUICK_LEVEL * level
-        return evidence > HUM_EVIDENCE and self.power > LEAST_LEVEL * level and self.is_mains_series()
+        return evidence > HUM_EVIDENCE and self.power > LEAST_LEVEL * level and self.is_mains_series(restless)
 
-    def is_mains_series(self) -> bool:
-        """A note has only every third or rarer harmonic of the mains, and a chord has a few scattered ones."""
+    def is_mains_series(self, restless: int) -> bool:
+        """A note has only every third or rarer harmonic of the mains, and a chord has a few scattered ones.
+
+        A bass voice can have the even ones, as a rectifier has. Its upper partials are `restless` and give it away.
+        """
         spacing, lowest, lines = 0, 0, 0
         for k in range(self.count, 0, -1):
             if self.lines[k - 1] and power(self.phasors[k - 1]) > MINOR_LINE * self.power:
                 spacing, lowest, lines = math.gcd(spacing, k), k, lines + 1
-        return spacing <= 2 and (lowest <= 2 or lines >= min(lowest, MANY_LINES))
+        return (spacing == 1 or (spacing == 2 and not restless)) and (lowest <= 2 or lines >= min(lowest, MANY_LINES))
 
     def undo_window(self) -> None:
         """The frames were measured at the nominal frequency: corrects the lines for being off it."""

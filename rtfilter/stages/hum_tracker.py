@@ -27,6 +27,7 @@ SETTLING = 1e-4  # over age**4, joins HZ_WALK: young phasors soak up errors that
 
 UNREST_S = 0.1  # the errors of this long must agree before a walk is widened
 UNREST = 10.0  # variance a second for each squared error: enough to catch up within a few frames
+LONE_SCORE = 2.0  # the most squared deviations that one harmonic can add, and so a voice that has landed on one
 HZ_CALM_S, GAIN_CALM_S = 2.0, 0.5  # restless grids stay restless, whereas gains jump and settle
 
 PRIOR_SLOPE = 1.5  # the power expected of a harmonic not yet measured falls as its number to this power
@@ -37,11 +38,13 @@ OVERLAP = 2.0  # frames overlap, so that each brings half of a fresh measurement
 # An error that keeps its direction for longer than a voice holds its partial is a change in the hum.
 VOICE_HOLD_S = 1.7  # over the harmonic's number, since pitch moves high partials faster
 LEAST_HOLD_S = 0.2  # or noise would keep its direction by chance. Also for the fundamental, which no voice reaches
-YOUNG_HOLD_SHARE = 1 / 6  # of (the lock's age + 1 s), while that is shorter: first impressions may be wrong
+YOUNG_HOLD_SHARE = 1 / 6  # of (1 s + the time since the hum last changed its shape), while that is shorter
+CHANGED_PAIRS = 3  # of neighbouring harmonics that change at once: a new shape, since partials lie further apart
 AGREEMENT = 0.4  # squared length of the mean direction, from which on a phasor is loosened
 LOOSENING = 0.2
 
 JURY = 32  # the lowest harmonics say whether the hum is still there
+FUNDAMENTAL_VOTES = 4  # no voice can cancel it
 MODEL_ERROR = 0.01  # of the hum's power: differences below this do not vote
 GONE_EVIDENCE, BACK_EVIDENCE = 12.0, 2.0  # log likelihood ratios
 COAST_S = 1.0  # how long the phase is worth keeping through a gap
@@ -61,7 +64,7 @@ class Unrest(Struct):
 
     def notice(self, error: float, variance: float) -> None:
         self.trend += self.smoothing * (error / math.sqrt(variance) - self.trend)
-        self.walk = max(self.walk * self.decay, UNREST * min(self.trend**2 - 1, 1.0) * error**2)
+        self.walk = max(self.walk * self.decay, UNREST * min(self.trend**2 - LONE_SCORE, 1.0) * error**2)
 
 
 class Tracker(Struct):
@@ -75,7 +78,7 @@ class Tracker(Struct):
         self.nominal_hz, self.hz, self.power, self.age_s = (np.float64(0) for _ in range(4))
         self.phase_variance, self.covariance, self.hz_variance, self.gain_variance = (np.float64(0) for _ in range(4))
         self.hz_unrest, self.gain_unrest = Unrest(HZ_CALM_S, hop_s), Unrest(GAIN_CALM_S, hop_s)
-        self.absent_s, self.support, self.against = (np.float64(0) for _ in range(3))
+        self.absent_s, self.support, self.against, self.shape_s = (np.float64(0) for _ in range(4))
         self.phasors, self.trends, self.trusted = (zeros(harmonics, np.complex128) for _ in range(3))
         self.variances, self.noise, self.doubts, self.unconfirmed_s = (zeros(harmonics, np.float64) for _ in range(4))
 
@@ -86,7 +89,8 @@ class Tracker(Struct):
         self.hz_variance, self.gain_variance = found.hz_variance, 0.0
         self.covariance, self.phase_variance = lever * self.hz_variance, lever * lever * self.hz_variance
         self.hz_unrest.trend = self.hz_unrest.walk = self.gain_unrest.trend = self.gain_unrest.walk = 0.0
-        self.absent_s, self.against, self.support = 0.0, 0.0, 1.0
+        self.absent_s, self.shape_s, self.support = 0.0, 0.0, 1.0
+        self.against = GONE_EVIDENCE - BACK_EVIDENCE  # the search hears aliases too, which the first frame rules out
         expected = found.power * (max(level / found.power, 1.0) ** PRIOR_FROM_LEVEL if found.quick else 1.0)
         for k in range(self.count):
             self.phasors[k] = self.trends[k] = self.noise[k] = self.unconfirmed_s[k] = 0
@@ -135,7 +139,8 @@ class Tracker(Struct):
             noise, error = between[k] + self.variances[k] + MODEL_ERROR * self.power, power(on[k] - phasors[k])
             self.unconfirmed_s[k] = 0.0 if error < CONFIRMING * power(on[k]) else self.unconfirmed_s[k] + self.hop_s
             if power(phasors[k]) > 4 * self.variances[k]:
-                ratio *= (noise + power(on[k])) / (noise + min(error, 2 * power(on[k] - 0.5 * phasors[k])))
+                vote = (noise + power(on[k])) / (noise + min(error, 2 * power(on[k] - 0.5 * phasors[k])))
+                ratio *= vote if k else vote**FUNDAMENTAL_VOTES
         evidence = math.log(ratio)
         self.support += (min(max(evidence, -1.0), 1.0) - self.support) * self.hop_s / SUPPORT_S
         self.against = min(max(self.against - evidence, 0.0), GONE_EVIDENCE)
@@ -176,7 +181,7 @@ class Tracker(Struct):
             # A partial that lands on the harmonic leaves no trace beside it. What cannot be explained is noise too.
             explained = variances[k] + line * (number * number * slip_variance + gain_variance)
             doubts[k] = max(OVERLAP * noise[k], power(error) - explained)
-            trust = (line > 2 * variances[k]) * 2 / (doubts[k] + 4 * variances[k])
+            trust = (line > 2 * variances[k]) * 2 / (doubts[k] + 4 * variances[k])  # none in an unknown phasor
             along = trust * (error.real * phasors[k].real + error.imag * phasors[k].imag)
             across = trust * (error.imag * phasors[k].real - error.real * phasors[k].imag)
             gain, gain_weight = gain + along, gain_weight + trust * line
@@ -186,7 +191,7 @@ class Tracker(Struct):
     def correct_harmonics(self, gain: float, slip_variance: float) -> None:
         on, phasors, trends, variances = self.comb.on, self.phasors, self.trends, self.variances
         noise, doubts, hop_s = self.noise, self.doubts, self.hop_s
-        young, total = 1 / (YOUNG_HOLD_SHARE * (self.age_s + 1)), 0.0
+        young, total = 1 / (YOUNG_HOLD_SHARE * (self.shape_s + 1)), 0.0
         for k in range(self.count):
             number, phasor = k + 1.0, gain * phasors[k]
             line, error = power(phasor), on[k] - phasor
@@ -197,7 +202,10 @@ class Tracker(Struct):
             step = variance / (variance + doubts[k] + line * number * number * slip_variance)
             phasors[k], trends[k], variances[k] = phasor + step * error, trend, variance * (1 - step / OVERLAP)
             total += max(power(phasors[k]) - variances[k], 0.0)
-        self.power = total
+        pairs = 0
+        for k in range(1, min(self.count, JURY)):
+            pairs += min(power(trends[k - 1]), power(trends[k])) > AGREEMENT
+        self.power, self.shape_s = total, self.shape_s + hop_s if pairs < CHANGED_PAIRS else 0.0
 
     def predict(self, wave: np.ndarray) -> None:
         """Fills `wave` with the hum that is to come, leaving out harmonics that may be no more than noise."""

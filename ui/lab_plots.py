@@ -43,6 +43,10 @@ class PanelPlot(Plot):
         layout.insertWidget(1, self._legend)
         theme().changed.connect(self._colour_bars)
 
+    def hasHeightForWidth(self) -> bool:
+        """Or a grid would give the plots whose legends wrap more room than the others."""
+        return False
+
     def set_panel(self, panel: Panel) -> None:
         self.clear()
         self.panel, (x_range, y_range) = panel, panel.limits()

@@ -56,6 +56,15 @@ def test_the_files_hold_the_numbers_and_sounds_behind_the_figures(tmp_path):
     assert rate == 8000 and np.abs(sound).max() == pytest.approx(0.5, abs=0.01)
 
 
+@pytest.mark.parametrize("name, plot, heading", [("gmdh-car", 4, "Frequency (Hz)"), ("nonlinear", 3, "Model")])
+def test_spectrograms_and_bars_are_drawn_and_written(tmp_path, name, plot, heading):
+    assert demo(name, "--out", tmp_path).exit_code == 0
+    picture = imread(tmp_path / f"{name}.png")
+    corner = picture[len(picture) // 2 :, picture.shape[1] // 2 :, 0]
+    assert np.mean(corner < 0.5) > 0.1
+    assert heading in table(tmp_path / f"{name}-{plot}.csv")[0]
+
+
 @pytest.mark.parametrize("existing", ["prediction.png", "prediction-2.csv"])
 def test_nothing_is_overwritten_unasked(tmp_path, existing):
     (tmp_path / existing).write_text("mine")

@@ -86,6 +86,11 @@ def test_an_ecg_file_needs_its_rate_and_is_then_used(qtbot, view, tmp_path):
     assert view.result.figures["Baby's heart rate"].value == pytest.approx(128, rel=0.02)
 
 
+def test_plots_with_and_without_a_legend_share_the_height(qtbot, view):
+    open_demo(qtbot, view, "fetal-ecg")
+    qtbot.waitUntil(lambda: np.ptp([plot.height() for plot in view.plots.plots]) <= 1)
+
+
 def test_export_asks_before_it_replaces(qtbot, view, tmp_path):
     open_demo(qtbot, view, "prediction")
     (tmp_path / "prediction-1.csv").write_text("mine")

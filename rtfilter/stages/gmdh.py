@@ -34,21 +34,30 @@ class GMDH(FittedStage):
 class PolynomialNetwork(Network):
     def __init__(self, stage: GMDH) -> None:
         super().__init__(len(stage.weights["ranges"]))
-        self.links = constant(stage.weights["links"], np.int64)
-        self.coefficients, self.ranges = constant(stage.weights["coefficients"]), constant(stage.weights["ranges"])
+        links, coefficients = stage.weights["links"].astype(np.int64), stage.weights["coefficients"]
+        self.places, self.curved = constant(links * CHUNK, np.int64), constant(coefficients[:, 3:].any(axis=1), bool)
+        self.terms = constant(np.hstack([coefficients, stage.weights["ranges"][links].reshape(-1, 4)]))
 
     def run(self, channel: int, first: int) -> None:
-        rows, ranges, links, coefficients = self.rows, self.ranges, self.links, self.coefficients
-        inputs = len(rows) - len(links)
-        for neuron in range(len(links)):
-            left, right, terms = links[neuron, 0], links[neuron, 1], coefficients[neuron]
-            a, b, c, d, e, f = terms[0], terms[1], terms[2], terms[3], terms[4], terms[5]
-            u_low, u_high, v_low, v_high = ranges[left, 0], ranges[left, 1], ranges[right, 0], ranges[right, 1]
-            for lane in range(0, CHUNK, LANES):
-                u, v = load(rows, left * CHUNK + lane), load(rows, right * CHUNK + lane)
-                value = a + b * u + c * v
-                if d or e or f:
-                    u, v = minimum(maximum(u, u_low), u_high), minimum(maximum(v, v_low), v_high)
-                    value += u * (d * v + e * u) + f * v * v
-                store(rows, (inputs + neuron) * CHUNK + lane, value)
+        rows, places, curved, terms = self.rows, self.places, self.curved, self.terms
+        own = (len(rows) - len(places)) * CHUNK
+        for neuron in range(len(places)):
+            left, right, a, b, c = (
+                places[neuron, 0],
+                places[neuron, 1],
+                terms[neuron, 0],
+                terms[neuron, 1],
+                terms[neuron, 2],
+            )
+            if curved[neuron]:
+                d, e, f = terms[neuron, 3], terms[neuron, 4], terms[neuron, 5]
+                u_low, u_high, v_low, v_high = terms[neuron, 6], terms[neuron, 7], terms[neuron, 8], terms[neuron, 9]
+                for lane in range(0, CHUNK, LANES):
+                    u, v = load(rows, left + lane), load(rows, right + lane)
+                    p, q = minimum(maximum(u, u_low), u_high), minimum(maximum(v, v_low), v_high)
+                    store(rows, own + lane, a + b * u + c * v + p * (d * q + e * p) + f * q * q)
+            else:
+                for lane in range(0, CHUNK, LANES):
+                    store(rows, own + lane, a + b * load(rows, left + lane) + c * load(rows, right + lane))
+            own += CHUNK
         copy(rows[len(rows) - 1], self.output)

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from rtfilter.training.pairs import Pair as Pair
     from rtfilter.training.pairs import mix_pair as mix_pair
     from rtfilter.training.pairs import put_right as put_right
+    from rtfilter.training.speech_options import SpeechOptions as SpeechOptions
+    from rtfilter.training.speech_trainer import SpeechTraining as SpeechTraining
+    from rtfilter.training.speech_trainer import train_speech as train_speech
     from rtfilter.training.trainer import Scores as Scores
     from rtfilter.training.trainer import Training as Training
     from rtfilter.training.trainer import train as train
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
 _MODULES = {
     **dict.fromkeys(["Pair", "mix_pair", "put_right"], "pairs"),
     **dict.fromkeys(["Scores", "Training", "train", "train_pair"], "trainer"),
+    **dict.fromkeys(["SpeechTraining", "train_speech"], "speech_trainer"),
+    "SpeechOptions": "speech_options",
 }
 __all__ = ["KINDS", "Cancelled", "Progress", *_MODULES]
 

@@ -1,6 +1,5 @@
 """Grows a GMDH network, layer by layer."""
 
-import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -11,17 +10,17 @@ from rtfilter.training.job import Fit, Job, Rows
 from rtfilter.training.lags import EXACT, SPARSE_TAPS
 from rtfilter.training.options import GMDHOptions
 from rtfilter.training.progress import Monitor
-from rtfilter.training.quadratics import Pool, fit_pairs
+from rtfilter.training.quadratics import PairFitter, Pool
 
 MAX_ROWS = 60_000
-IMPROVEMENT = 0.002  # the share of held-out error that a layer must save
 HELPER_PATIENCE = 3  # layers: a square is offered, then fitted to the residual, and only then joins the best neuron
-SIGNAL_SUPPORT = 30  # products of the signal readily fit the waveform of one take, and then spoil the next
+SIGNAL_SUPPORT = 30  # among many lags of the signal, products readily fit one take's waveform, and spoil the next
+TRUSTED_ERROR, TRUSTED_RANGE = 3e-5, 3.0  # a polynomial that fits to -45 dB is the law, and holds beyond the data
+TINY = 1e-30
 SQUARE = (0.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 
 
-@dataclasses.dataclass(frozen=True)
-class Neuron:
+class Neuron(NamedTuple):
     """Nodes are numbered from 0: the inputs, then the neurons. `used` is False for one that was pruned.
 
     The coefficients are of 1, u, v, uv, uu and vv, for scaled signals. `error` is the neuron's held-out mean square
@@ -59,6 +58,22 @@ def _evaluate(
             output[i] = a + b * us[i] + c * vs[i] + u * (d * v + e * u) + f * v * v
 
 
+@compiled
+def _cubic_gains(signals: np.ndarray, residual: np.ndarray, gains: np.ndarray) -> None:
+    for index in range(gains.size):
+        signal = signals[index]
+        second = fourth = sixth = linear = cubic = np.float32(0)
+        for i in range(residual.size):
+            square = signal[i] * signal[i]
+            second += square
+            fourth += square * square
+            sixth += square * square * square
+            linear += signal[i] * residual[i]
+            cubic += square * signal[i] * residual[i]
+        slope = fourth / (second + TINY)  # the part of the cube that the signal itself already gives
+        gains[index] = (cubic - slope * linear) ** 2 / (abs(sixth - slope * fourth) + TINY)
+
+
 def _best(errors: np.ndarray, count: int) -> np.ndarray:
     """Pairs that have dropped a member can be the same neuron, which shows as the same error."""
     return np.unique(errors.astype(np.float32), return_index=True)[1][:count]
@@ -66,12 +81,8 @@ def _best(errors: np.ndarray, count: int) -> np.ndarray:
 
 def _worth_squaring(pool: Pool, count: int, most: int) -> np.ndarray:
     """The signals whose cubes explain most of the residual. Clipping is odd, and quadratics cannot see it unaided."""
-    signals = pool.signals[:count]
-    squares = signals * signals
-    cubes = squares * signals
-    power, fourth, sixth = (np.vecdot(rows, rows).astype(float) for rows in (signals, squares, cubes))
-    slope = fourth / (power + 1e-30)
-    gains = (cubes @ pool.residual - slope * (signals @ pool.residual)) ** 2 / (np.abs(sixth - slope * fourth) + 1e-30)
+    gains = np.zeros(count)
+    _cubic_gains(pool.padded_signals, pool.residual, gains)
     return np.argsort(-gains)[:most]
 
 
@@ -82,6 +93,7 @@ class Growth:
         self.options, self.unit, self.inputs = options, unit, training.inputs.shape[1]
         room = options.keep + 2 * options.helpers
         self.training, self.validation = Pool(*training, room), Pool(*validation, room)
+        self.fitter = PairFitter(options.support)
         self.offered = list(range(self.inputs))  # the node behind each signal of the pools
         self.ranges = _ranges(self.training.signals[: self.inputs])
         self.layers: list[Layer] = []
@@ -89,10 +101,10 @@ class Growth:
     def _candidates(self) -> tuple[np.ndarray, np.ndarray]:
         """The links and coefficients of the next layer."""
         options, count = self.options, len(self.offered)
-        left, right, weights, errors = fit_pairs(self.training, self.validation, count, options.support)
+        pairs, weights, errors = self.fitter.fit_all(self.training, self.validation, count)
         best, helpers = _best(errors[0], options.keep), _best(errors[1], options.helpers if self.layers else 0)
-        links = [(left[pair], right[pair]) for pair in (*best, *helpers)]
-        terms = [*weights[0].T[best], *weights[1].T[helpers]]
+        links = pairs[[*best, *helpers]].tolist()
+        terms = [*weights[0, best], *weights[1, helpers]]
         if options.helpers and self.layers and options.support < 1:
             # Not a helper's square: squares of squares soon leave the range of float32.
             for signal in _worth_squaring(self.training, self.inputs + 1, options.helpers):
@@ -113,7 +125,13 @@ class Growth:
         )
         self.ranges = np.vstack([self.ranges, _ranges(trained)])
         self.offered[self.inputs :] = range(first, len(self.ranges))
-        self.layers.append(Layer(neurons, self.unit * np.square(self.training.residual).mean(dtype=float), errors[0]))
+        self.layers.append(
+            Layer(
+                neurons,
+                self.unit * float(self.training.residual @ self.training.residual) / self.training.rows,
+                errors[0],
+            )
+        )
         return self.layers[-1]
 
     def _advance(self, pool: Pool, links: np.ndarray, terms: np.ndarray, ranges: np.ndarray) -> np.ndarray:
@@ -132,7 +150,7 @@ def _pruned(layers: list[Layer]) -> tuple[Layer, ...]:
     """Marks the neurons that reach the output."""
     needed, marked = {layers[-1].neurons[0].node}, []
     for layer in reversed(layers):
-        neurons = tuple(dataclasses.replace(neuron, used=neuron.node in needed) for neuron in layer.neurons)
+        neurons = tuple(neuron._replace(used=True) if neuron.node in needed else neuron for neuron in layer.neurons)
         needed |= {node for neuron in neurons if neuron.used for node in (neuron.left, neuron.right)}
         marked.append(layer._replace(neurons=neurons))
     return tuple(reversed(marked))
@@ -150,11 +168,11 @@ def grow(
 ) -> tuple[tuple[Layer, ...], dict[str, np.ndarray]]:
     """Returns the layers up to the best, and the weights of the pruned network."""
     growth, depth = Growth(training, validation, options, monitor.unit), 1
-    exact = EXACT * monitor.unit * np.square(validation.target).mean(dtype=float)
+    power = monitor.unit * np.square(validation.target).mean(dtype=float)
     while len(growth.layers) < min(options.layers, depth + (HELPER_PATIENCE if options.helpers else 1)):
         layer = growth.add_layer()
         monitor.report(options.layers, layer.training / monitor.unit, layer.validation / monitor.unit)
-        if layer.validation < growth.layers[depth - 1].validation * (1 - IMPROVEMENT) - exact:
+        if layer.validation < growth.layers[depth - 1].validation * (1 - options.improvement) - EXACT * power:
             depth = len(growth.layers)
     layers = _pruned(growth.layers[:depth])
     used = [neuron for layer in layers for neuron in layer.neurons if neuron.used]
@@ -162,13 +180,13 @@ def grow(
     return layers, {
         "links": np.searchsorted(nodes, [(neuron.left, neuron.right) for neuron in used]),
         "coefficients": np.array([neuron.coefficients for neuron in used], np.float32),
-        "ranges": growth.ranges[nodes],
+        "ranges": growth.ranges[nodes] * (TRUSTED_RANGE if layers[-1].validation < TRUSTED_ERROR * power else 1),
     }
 
 
 def fit(options: GMDHOptions, job: Job) -> Fit:
     taps = job.inputs(SPARSE_TAPS)
-    if not taps.sources.all():
+    if not job.search.given and not taps.sources.all():
         options = options.replace(support=min(SIGNAL_SUPPORT * options.support, 1))
     layers, network = grow(*job.rows(taps, MAX_ROWS), options, job.monitor)
     return Fit(GMDH(weights=job.weights(taps, **network)), layers)

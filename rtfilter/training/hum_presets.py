@@ -19,10 +19,10 @@ from rtfilter.training.trainer import train_pair
 
 RATE = 6000  # a whole number of samples in a twentieth of either period
 SCENE_S = 2.7
-STEPS_PER_PERIOD, DENSE_PERIODS, PERIODS = 20, 6, 20
+STEPS_PER_PERIOD, DENSE_PERIODS, PERIODS = 20, 11, 24
 RUMBLE, OFFSET = 0.05, 0.3  # relative to the speech
 # How far the frequency strays in Hz, the number of harmonics, and their slope: a grid's hum, its buzz, a generator.
-HUMS = 5 * [(0.07, 8, 1.5)] + [(0.035, 49, 1.0)] + 2 * [(1.1, 1, 1.0)]
+HUMS = 6 * [(0.1, 8, 1.3)] + [(0.035, 49, 1.0), (1.1, 1, 1.0)]
 
 
 def lags(hz: int) -> tuple[int, ...]:
@@ -56,7 +56,10 @@ def _keeping_offsets(stage: FittedStage, hz: int) -> FittedStage:
 
 def train_hum(hz: int, count: int = MAX_CHANNELS, layers: int = 128, seed: int = 0) -> Preset:
     """Products are barred, since a shipped preset must work at any level."""
-    training = train_pair(GMDHOptions(lags=lags(hz), layers=layers, support=1, seed=seed), scenes(hz, count, seed))
+    training = train_pair(
+        GMDHOptions(lags=lags(hz), layers=layers, helpers=4, improvement=0.002, support=1, seed=seed),
+        scenes(hz, count, seed),
+    )
     return Preset(
         (_keeping_offsets(training.stage, hz),), f"A trained GMDH network that removes {hz} Hz hum from speech"
     )

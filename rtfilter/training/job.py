@@ -1,7 +1,6 @@
 """What a trainer is given, and what it hands back."""
 
 import dataclasses
-import functools
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from rtfilter.errors import RtfilterError
 from rtfilter.stages.fitted import MAX_FIR_TAPS, MAX_INPUTS, FittedStage, Taps
 from rtfilter.training.dataset import TRAINING, VALIDATION, Dataset
 from rtfilter.training.lags import NO_FILTER, NO_TAPS, Filter, LinearSearch, nonlinear_inputs
-from rtfilter.training.options import Options
+from rtfilter.training.options import NetworkOptions, Options
 from rtfilter.training.pairs import Pair
 from rtfilter.training.progress import Monitor
 
@@ -55,12 +54,9 @@ class Job:
         self.data = Dataset(pair, int(lags[-1]) if len(lags) else None)
         monitor.unit = float(self.data.scales[0]) ** 2
         self.search = LinearSearch(self.data, sources, lags, options.spacing, monitor)
-        self.filter = self.search.best if getattr(options, "shortcut", False) else NO_FILTER
-
-    @functools.cached_property
-    def target(self) -> np.ndarray:
-        """What is left for the network to estimate, at every frame."""
-        return self.filter.residual(self.data)
+        shortcut = isinstance(options, NetworkOptions) and options.shortcut
+        self.filter = self.search.best if shortcut else NO_FILTER
+        self.target = self.search.residual if shortcut else self.data.target  # what the network is to estimate
 
     def inputs(self, most: int) -> Taps:
         """The lags that the options give, or else up to about `most` that serve best."""

@@ -1,5 +1,6 @@
 """Finds the best linear filter, and the delayed samples that are worth giving to a network."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -34,8 +35,6 @@ class Filter(NamedTuple):
     validation: float = np.inf
 
     def residual(self, data: Dataset) -> np.ndarray:
-        if not len(self.weights):
-            return data.target
         size = fft.next_fast_len(len(data.target) + data.reach, real=True)
         spectrum = np.zeros(size // 2 + 1, complex)
         for source in np.unique(self.taps.sources):
@@ -91,6 +90,11 @@ class LinearSearch:
         self.best = _simplest(self.tried, validation.power, data.rate)
         self.sparse = _simplest(sparse or self.tried, validation.power, data.rate).taps
 
+    @functools.cached_property
+    def residual(self) -> np.ndarray:
+        """What the best filter leaves of the noise, at every frame."""
+        return self.best.residual(self.data)
+
     def _layouts(self, lags: np.ndarray, spacing: int) -> Iterator[tuple[Taps, Equations, Equations]]:
         data, roles = self.data, (TRAINING, VALIDATION)
         if self.given and not spacing and (len(lags) <= SPARSE_TAPS or lags[-1] >= len(lags)):
@@ -114,7 +118,7 @@ def _distorting(search: LinearSearch) -> list[tuple[int, int]]:
     """Taps whose size tells the size of what the linear filter leaves. A product of two taps shows in no other way."""
     data = search.data
     chosen = data.roles == TRAINING
-    left, sizes = np.abs(search.best.residual(data)), np.abs(data.sources[search.sources])
+    left, sizes = np.abs(search.residual), np.abs(data.sources[search.sources])
     left = (left - left[chosen].mean()) * chosen
     dependence = correlations(left[None], sizes - sizes.mean(axis=1, keepdims=True), data.reach)[0]
     floor = max(CLEAR_DEPENDENCE * np.median(np.abs(dependence)), STRONG_SHARE * dependence.max())

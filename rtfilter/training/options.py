@@ -46,9 +46,10 @@ class GMDHOptions(Options):
         low=0,
         high=16,
     )
+    improvement: float = parameter(0.02, "The share of held-out error that further layers must save", low=0, high=1)
     support: float = parameter(
         0.001,
-        "The share of held-out error that a product must save; 30 times this if the signal is an input; 1 bars all",
+        "The share of held-out error that a product must save to stay; 1 bars them all",
         low=0,
         high=1,
     )

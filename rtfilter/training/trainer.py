@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from rtfilter.cleaning import clean as run_stages
@@ -68,9 +69,7 @@ class Training:
         return save_preset(Preset((self.stage,), self.description), path, overwrite=overwrite)
 
 
-def _scores(data: Dataset, stage: FittedStage | None) -> Scores:
-    """Runs the real stage, so that the figures are those that a user gets."""
-    output = data.noisy if stage is None else run_stages(data.noisy, data.rate, [stage], data.reference)
+def _scores(data: Dataset, output: np.ndarray) -> Scores:
     held_out, offset = data.roles == TEST, data.clean.mean()
     wanted, output = data.clean[held_out] - offset, output[held_out] - offset
     return Scores(snr_db(wanted, output), mse(wanted, output), correlation(wanted, output))
@@ -97,12 +96,16 @@ def train_pair(
     monitor.check()
     job = Job(chosen, pair, monitor)
     fit: Fit = importlib.import_module(f"rtfilter.training.{chosen.name}").fit(chosen, job)
-    linear, notes = baseline(job), list(pair.notes)
-    before, after = _scores(job.data, None), _scores(job.data, fit.stage)
+    data, notes = job.data, list(pair.notes)
+    # The real stage, so that the figures are those that a user gets.
+    before, after = (
+        _scores(data, data.noisy),
+        _scores(data, run_stages(data.noisy, data.rate, fit.stage, data.reference)),
+    )
     monitor.check()
-    if len(job.data.noisy) < pair.noisy.size:
+    if len(data.noisy) < pair.noisy.size:
         notes.append(
-            f"The pair is long, so {len(job.data.noisy) / pair.rate:.3g} s of excerpts from all over it were used."
+            f"The pair is long, so {len(data.noisy) / pair.rate:.3g} s of excerpts from all over it were used."
         )
     if after.snr_db < before.snr_db + MIN_GAIN_DB:
         notes.append("The model hardly helps: its inputs say little about the noise, or noisy and clean are swapped.")
@@ -112,8 +115,8 @@ def train_pair(
         tuple(monitor.history),
         before,
         after,
-        after if linear == fit.stage else _scores(job.data, linear),
-        linear,
+        _scores(data, data.clean + data.scales[0] * job.search.residual),
+        baseline(job),
         tuple(notes),
         fit.layers,
         fit.map,

@@ -91,6 +91,7 @@ def clean(
     suffix = suffix and "." + suffix.lstrip(".").lower()
     work = plan(inputs, output, suffix) if many or to_folder else [Job(Path(inputs[0]), Path(output))]
     if many:
+        options["default_rate"] = options.pop("rate")  # one rate must not override what several files say
         outcomes = _clean_many(work, quiet, jobs=jobs or -1, resume=resume, reports=bool(report), **options)
         if as_json:
             click.echo(json.dumps([outcome.as_json() for outcome in outcomes], indent=2))

@@ -21,7 +21,9 @@ WAV_SUFFIXES = (".wav", ".wave", ".bwf", ".rf64")
 COMPRESSED_SUFFIXES = (".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".m4b", ".aac", ".mka")
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm")
 AUDIO_SUFFIXES = (*WAV_SUFFIXES, *FORMATS, *COMPRESSED_SUFFIXES, *VIDEO_SUFFIXES)  # read and written
-READ_ONLY_SUFFIXES = (".wma", ".amr", ".3gp", ".ac3", ".wv", ".ape", ".mp2", ".avi", ".wmv", ".mts", ".mpg")
+# Formats that are only read, and what they become in a folder.
+READ_ONLY_SUFFIXES = dict.fromkeys((".wma", ".amr", ".ac3", ".wv", ".ape", ".mp2"), ".wav")
+READ_ONLY_SUFFIXES |= dict.fromkeys((".3gp", ".avi", ".wmv", ".mts", ".mpg"), ".mkv")
 _OGG_SERIAL, _OGG_PAGE_BYTES = slice(14, 18), 1 << 16
 _UNKNOWN_FRAMES = 1 << 62  # libsndfile gives its largest number
 

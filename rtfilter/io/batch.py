@@ -1,7 +1,9 @@
 """Cleaning many files, on threads, processes or whatever joblib is set to use, such as a Dask cluster."""
 
+import contextlib
 import dataclasses
 import functools
+import re
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,8 +15,10 @@ from rtfilter.io.audio_files import READ_ONLY_SUFFIXES
 from rtfilter.io.file_cleaning import Cancelled, Summary, clean_file
 from rtfilter.io.file_options import Options
 from rtfilter.io.signal_files import SIGNAL_SUFFIXES, is_table
-from rtfilter.io.source import PathLike
+from rtfilter.io.source import PathLike, require_content
 from rtfilter.preset_files import load_preset
+
+TEXT_OPENING_BYTES, PROSE_LETTERS = 1 << 16, 4  # text with more letters for each digit is not a table
 
 
 class Job(NamedTuple):
@@ -39,8 +43,18 @@ def report_beside(target: Path) -> Path:
     return target.with_name(target.name + ".png")
 
 
+def _is_recording(path: Path) -> bool:
+    """Not the data file of a WFDB record, nor a transcript or a README."""
+    suffix = path.suffix.lower()
+    if suffix == ".txt" and path.is_file():
+        with contextlib.suppress(OSError), path.open("rb") as file:  # cleaning it will report the error
+            opening = file.read(TEXT_OPENING_BYTES)
+            return len(re.findall(rb"[A-Za-z]", opening)) <= PROSE_LETTERS * len(re.findall(rb"\d", opening))
+    return suffix in SIGNAL_SUFFIXES and not (suffix == ".dat" and path.with_suffix(".hea").exists())
+
+
 def _recordings_in(folder: Path, output: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Leaves out hidden files, the output folder, links that lead in a circle, and the data of WFDB records."""
+    """Leaves out hidden files, the output folder, and links that lead in a circle."""
     above |= {folder.resolve()}
     for path in sorted(folder.iterdir()):
         if path.name.startswith("."):
@@ -48,9 +62,7 @@ def _recordings_in(folder: Path, output: Path, above: frozenset[Path] = frozense
         if path.is_dir():
             if path.resolve() not in above | {output}:
                 yield from _recordings_in(path, output, above)
-        elif path.suffix.lower() in SIGNAL_SUFFIXES and not (
-            path.suffix == ".dat" and path.with_suffix(".hea").exists()
-        ):
+        elif _is_recording(path):
             yield path
 
 
@@ -74,7 +86,7 @@ def plan(sources: Iterable[PathLike], folder: PathLike, suffix: str | None = Non
 def _in_format(target: Path, suffix: str | None) -> Path:
     if suffix and not is_table(target):
         return target.with_suffix(suffix)
-    return target.with_name(target.name + ".wav") if target.suffix.lower() in READ_ONLY_SUFFIXES else target
+    return target.with_name(target.name + READ_ONLY_SUFFIXES.get(target.suffix.lower(), ""))
 
 
 def _ignores_case(path: Path) -> bool:
@@ -157,9 +169,10 @@ def clean_files(
     _require_distinct(work, options.other_inputs())
     if options.preset is not None:  # a bad one fails once, and a cluster needs no copy of its file
         keywords |= {"preset": load_preset(options.preset).with_settings(options.settings), "settings": ()}
-    for path in options.other_inputs():
-        if not path.is_file():
-            raise RtfilterError(f"there is no file {path}")
+    for name in "reference", "noise_profile":
+        if keywords.get(name) is not None:
+            require_content(path := Path(keywords[name]))
+            keywords[name] = path.absolute()  # workers may run in another folder
     cancel, advance = cancel or threading.Event(), _Progress(len(work), progress)
     outcomes = [Outcome(*job, "skipped" if resume and job.target.is_file() else "cancelled") for job in work]
     waiting = [index for index, outcome in enumerate(outcomes) if outcome.status != "skipped"]

@@ -27,7 +27,8 @@ class Options:
     selection: Stretch = WHOLE  # nothing outside it changes
     noise_profile: PathLike | None = None  # a file of noise alone, for the `spectral` stage
     noise_stretch: Stretch = WHOLE  # of that file, or without one, of the recording itself
-    rate: float | None = None  # this and the next two are for tables; see `TableOptions`
+    rate: float | None = None  # this and the next three are for tables; see `TableOptions`
+    default_rate: float | None = None
     columns: Sequence[str] = ()
     decimal: str | None = None
     overwrite: bool = False

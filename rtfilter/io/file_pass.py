@@ -14,6 +14,7 @@ from rtfilter.io.signal_files import open_signal
 from rtfilter.io.source import PIPE, PathLike, Source
 from rtfilter.preset_files import Preset, default_preset, load_preset
 
+READINGS_S = 2.0  # the longest piece: after each, the chain is asked for the hum that it has found
 EDGE_FADE_S = 0.02  # inside a selection: a period of the mains, and too slow to click
 
 
@@ -99,8 +100,8 @@ class Pass:
         return block if self._reference_channel is None else block.take(self.channels, axis=1)
 
     def _selected(self) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
-        position = self._start
-        for block in self.source.blocks(start=position, end=self._end):
+        position, size = self._start, min(self.source.block_frames, round(READINGS_S * self.source.rate))
+        for block in self.source.blocks(size, position, self._end):
             if self._reference:
                 yield block, self._reference.read(position, len(block))
             else:
@@ -154,7 +155,11 @@ class Pass:
 def open_pass(path: PathLike, options: Options) -> Iterator[Pass]:
     """Opens a recording and its reference. The pass's `pieces` are what `clean_file` writes, before rounding."""
     with contextlib.ExitStack() as files:
-        source = files.enter_context(open_signal(path, options.rate, columns=options.columns, decimal=options.decimal))
+        source = files.enter_context(
+            open_signal(
+                path, options.rate, default_rate=options.default_rate, columns=options.columns, decimal=options.decimal
+            )
+        )
         if options.rate not in (None, source.rate):
             source.notice(f"the rate given is for tables; {source.path.name} keeps its {source.rate:g} Hz")
         reference = None

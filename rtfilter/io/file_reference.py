@@ -21,10 +21,9 @@ class _Resampled(Source):
         import soxr
 
         stream = soxr.ResampleStream(self._source.rate, self.rate, self.channels, "float64", "VHQ")
-        last = np.zeros((0, self.channels))
         for block in self._source.blocks(min(self._source.block_frames, round(self._source.rate) + 1)):
             yield stream.resample_chunk(np.nan_to_num(block.astype(float), posinf=0, neginf=0))
-        yield stream.resample_chunk(last, last=True)
+        yield stream.resample_chunk(np.zeros((0, self.channels)), last=True)
 
 
 class ReferenceFile:
@@ -38,7 +37,7 @@ class ReferenceFile:
             recording.notice(f"the reference is resampled from {reference.rate:g} to {recording.rate:g} Hz")
 
     def read(self, start: int, frames: int) -> np.ndarray:
-        samples = self._reference.read(start, frames)
+        samples = np.zeros((0, self.channels)) if self._missing else self._reference.read(start, frames)
         if len(samples) == frames:
             return samples
         self._missing += frames - len(samples)
@@ -47,9 +46,10 @@ class ReferenceFile:
     def compare_lengths(self, frames: int) -> None:
         """Adds a notice, once the recording's `frames` have been read."""
         rate = self._recording.rate
-        if self._missing > LENGTH_TOLERANCE_S * rate:
+        tolerance = round(LENGTH_TOLERANCE_S * rate)
+        if self._missing > tolerance:
             self._recording.notice(
                 f"the reference {self._name} ends {self._missing / rate:.2f} s early; no noise is cancelled after that"
             )
-        elif len(self._reference.read(frames + round(LENGTH_TOLERANCE_S * rate), 1)):
+        elif not self._missing and len(self._reference.read(frames, tolerance + 1)) > tolerance:
             self._recording.notice(f"the reference {self._name} is longer than the recording; its end is not used")

@@ -1,4 +1,6 @@
+import json
 import struct
+import subprocess
 
 import av
 import numpy as np
@@ -11,7 +13,7 @@ from rtfilter.io.audio.chunks import pack
 from rtfilter.io.audio_files import open_audio
 from rtfilter.io.file_cleaning import clean_file
 from rtfilter.io.signal_files import read_signal
-from tests.files.recordings import NOTHING, add_sound, chirps, encode, level_db, rewrite
+from tests.files.recordings import NOTHING, add_sound, chirps, encode, level_db, needs, rewrite
 
 RATE = 16000
 LOSSLESS = [
@@ -265,6 +267,25 @@ def test_phones_video_keeps_its_picture_untouched_and_in_sync(tmp_path, source, 
     match = np.fft.irfft(np.fft.rfft(-new_sound) * np.fft.rfft(sound).conj())
     assert min(match.argmax(), len(match) - match.argmax()) <= 48  # Matroska counts in milliseconds
     assert match.max() > 0.7 * sound @ sound
+
+
+@needs("ffmpeg")
+def test_a_cameras_timecode_keys_chapters_and_other_tracks_are_kept(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "marks").write_text(";FFMETADATA1\n[CHAPTER]\nTIMEBASE=1/10\nSTART=0\nEND=5\ntitle=One\n")
+    make = (
+        "-f lavfi -i testsrc=d=0.5:s=32x32 -f lavfi -i sine=d=0.5 -i marks -map 0 -map 1 -map 1 -c:v prores -c:a alac"
+    )
+    keys = "-timecode 01:00:00:00 -metadata com.apple.quicktime.make=Apple -movflags use_metadata_tags"
+    subprocess.run(f"ffmpeg -v error {make} {keys} in.mov".split(), check=True)
+    clean_file("in.mov", "out.mov", preset=NOTHING)
+    show = "stream=codec_name,codec_tag_string:stream_tags=timecode:chapter_tags:format_tags=com.apple.quicktime.make"
+    before, after = (
+        json.loads(subprocess.check_output(["ffprobe", "-v", "error", "-of", "json", "-show_entries", show, name]))
+        for name in ("in.mov", "out.mov")
+    )
+    assert after == before
+    assert len(after["streams"]) == 5
 
 
 def test_the_sound_of_a_video_can_be_written_alone(tmp_path):

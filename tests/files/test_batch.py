@@ -40,7 +40,7 @@ def assert_all_cleaned():
 
 
 def test_a_folder_is_mirrored_past_a_bad_file_and_resumed():
-    for name in "bad.wav", "notes.pdf", "._a.wav":
+    for name in "bad.wav", "notes.pdf", "transcript.txt", "._a.wav":
         Path("takes", name).write_text("no audio")
     command = "clean", "takes", "-o", "out", "-p", "hum", "--jobs", 2, "--json"
     result = rtfilter(*command)
@@ -95,6 +95,14 @@ def test_tables_run_in_processes_beside_audio():
     clean_files(plan(["takes"], "out"), preset="hum", rate=RATE, jobs=2)
     assert_all_cleaned()
     np.testing.assert_array_equal(np.load("out/lead.npy"), clean(noisy, RATE, "hum"))
+
+
+def test_one_rate_does_not_override_the_time_columns_of_a_folder():
+    Path("tables").mkdir()
+    Path("tables/timed.csv").write_text("t,x\n0,1\n0.002,5\n0.004,2\n")
+    Path("tables/untimed.txt").write_text("1\n5\n2\n")
+    result = rtfilter("clean", "tables", "-o", "out", "--rate", 1000, "--json")
+    assert [told["rate"] for told in json.loads(result.stdout)] == [500, 1000]
 
 
 def test_the_same_call_runs_on_a_dask_cluster():

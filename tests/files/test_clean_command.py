@@ -39,6 +39,11 @@ def test_a_file_gets_what_the_api_gives_and_json_tells_the_hum_and_levels():
     assert told["levels"]["output_rms_db"] == pytest.approx(level_db(CLEAN), abs=1)
 
 
+def test_hum_that_stops_is_still_reported():
+    soundfile.write("once.wav", np.concatenate([NOISY, CLEAN]), RATE, "FLOAT")
+    assert clean_file("once.wav", "out.wav", preset="hum").hum_hz == pytest.approx(50, abs=0.05)
+
+
 def test_no_hum_is_reported_as_none():
     soundfile.write("quiet.wav", CLEAN, RATE, "FLOAT")
     result = cleaned("--preset", "hum", "--json", source="quiet.wav")[1]

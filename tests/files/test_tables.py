@@ -66,8 +66,10 @@ def test_any_spelling_of_a_table_reads_alike_and_comes_back_in_its_own(tmp_path_
     samples, found = read_signal(source)
     np.testing.assert_array_equal(samples, values)
     assert found == rate
-    rewrite(source, folder / "out.csv", lambda block: block + [0.0013, 2.2])
-    assert (folder / "out.csv").read_bytes().decode() == spell((values + [0.001, 2]).round(3) + 0.0, rate, **style)
+    rewrite(source, folder / "out.csv", lambda block: block + np.array([0.0013, 2.2]))
+    assert (folder / "out.csv").read_bytes().decode() == spell(
+        (values + np.array([0.001, 2])).round(3) + 0.0, rate, **style
+    )
 
 
 def test_hum_is_the_default_and_offset_counts_and_other_columns_come_back(tmp_path):
@@ -96,7 +98,8 @@ def test_missing_samples_stay_missing_and_do_not_spread(tmp_path, dropped):
     clean_file(table(tmp_path, "t,x\n" + "".join(rows)), tmp_path / "out.csv")
     result = read_signal(tmp_path / "out.csv")[0][:, 0]
     np.testing.assert_array_equal(np.isnan(result), missing)
-    assert level_db((result - clean)[4123:4373]) < -25
+    for after_gap in slice(1001, 1100), slice(4123 + RATE // 10, 4400):  # the canceller needs a moment after a long one
+        assert level_db((result - clean)[after_gap]) < -40
 
 
 @pytest.mark.parametrize(
@@ -246,11 +249,11 @@ def test_wfdb_keeps_its_format_units_and_missing_samples(tmp_path, format):
     fields = {"units": ["mV"] * 3, "sig_name": ["I", "II", "V5"], "fmt": [format] * 3, "comments": ["69 M"]}
     wfdb.wrsamp("in", 360, p_signal=samples, adc_gain=[200] * 3, baseline=[1024] * 3, write_dir=tmp_path, **fields)
     rewrite(tmp_path / "in.hea", tmp_path / "out.hea", lambda block: block + 0.5)
-    record = wfdb.rdrecord(tmp_path / "out")
-    np.testing.assert_allclose(record.p_signal, samples + 0.5, atol=1e-9)
+    written = wfdb.read_record(tmp_path / "out", layout="uniform").signals.values
+    np.testing.assert_allclose(written, samples + 0.5, atol=1e-9)
+    record = wfdb.rdheader(tmp_path / "out")
     assert (record.fs, {name: getattr(record, name) for name in fields}) == (360, fields)
-    counts = wfdb.rdrecord(tmp_path / "out", physical=False)
-    assert counts.checksum == counts.calc_checksum()
+    assert record.checksum[0] % 65536 == round(np.sum(written[:, 0] * 200 + 1024)) % 65536
     (tmp_path / "in.dat").write_bytes(bytes(100))
     with pytest.raises(RtfilterError, match="truncated"):
         read_signal(tmp_path / "in.hea")

@@ -20,7 +20,7 @@ BITS = {
 }
 FLOATS = {"FLOAT": np.float32, "DOUBLE": np.float64}
 LOSSY = ""
-LOSSY_BITS = 24  # to store decoded lossy audio: nothing audible is rounded off, and every program opens it
+LOSSY_BITS = 24  # to store decoded lossy audio: finer than any codec, and every program opens it
 FLOAT32_BITS = 24
 
 
@@ -50,8 +50,9 @@ def audio_of(output: Output) -> AudioFile:
 def choose_encoding(output: Output, offered: Collection[str]) -> str:
     """The source's own encoding, or else the smallest that holds it, or else the largest."""
     source = audio_of(output)
+    wanted = FLOAT32_BITS if source.encoding in FLOATS else source.bits  # few programs open FLAC of 32 bits
     linear = [name for name in BITS if name in offered and name.startswith("PCM")]
-    encoding = next((name for name in linear if BITS[name] >= source.bits), linear[-1] if linear else LOSSY)
+    encoding = next((name for name in linear if BITS[name] >= wanted), linear[-1] if linear else LOSSY)
     encoding = source.encoding if source.encoding in offered else encoding
     if source.encoding != LOSSY and (
         BITS[encoding] != source.bits or (source.encoding in FLOATS) != (encoding in FLOATS)

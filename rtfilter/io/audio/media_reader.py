@@ -80,7 +80,7 @@ class MediaFile(AudioFile):
         self.codec, self.bit_rate = codec.codec.canonical_name, codec.bit_rate or 0
         self.has_video = not all(is_cover(video) for video in container.streams.video)
         self.start_s = first.time or 0.0
-        lossless = codec.codec.lossless and not codec.codec.lossy
+        lossless = codec.codec.lossless and not (codec.codec.lossy and first.format.name.startswith("flt"))
         encoding = _ENCODINGS.get(first.format.packed.name, LOSSY) if lossless else LOSSY
         bits = _stored_bits(codec) if lossless else None
         if bits:

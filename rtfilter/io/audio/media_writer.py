@@ -13,7 +13,7 @@ from rtfilter.atomic import whole_file
 from rtfilter.errors import RtfilterError
 from rtfilter.io.audio.encodings import BITS, LOSSY, audio_of, choose_encoding, encode
 from rtfilter.io.audio.media_reader import is_cover, main_audio, open_container
-from rtfilter.io.audio.tags import copy_tags, current, mime_type, read_tags
+from rtfilter.io.audio.tags import Tags, copy_tags, current, mime_type, read_tags
 from rtfilter.io.audio_files import VIDEO_SUFFIXES
 from rtfilter.io.source import Output, Write
 
@@ -41,7 +41,7 @@ _ENCODERS = {"mp3": "libmp3lame", "opus": "libopus"}
 _LOSSLESS = {"flac": ("PCM_16", "PCM_24", "PCM_32"), "alac": ("PCM_16", "PCM_24")}
 _MOST_CHANNELS = {"mp3": 2, "ac3": 6, "eac3": 6}
 _LAYOUTS = ("mono", "stereo", "3.0", "quad", "5.0", "5.1", "6.1", "7.1")
-# Bits a second for each channel at 48 kHz, at least and at most: enough that a second generation is not heard.
+# Bits a second for each channel from 44.1 kHz up, at least and at most: generous, as this is a second generation.
 _BIT_RATES = {"mp3": (96e3, 160e3), "aac": (96e3, 192e3), "opus": (64e3, 256e3), "ac3": (96e3, 106e3)}
 _BIT_RATES["eac3"] = _BIT_RATES["ac3"]
 
@@ -67,7 +67,7 @@ class _Sound:
             source.notice(f"{codec} cannot hold {source.rate} Hz, so the output is resampled to {rate} Hz")
         self.stream = container.add_stream(encoder.name, rate, layout=self._layout)
         if codec in _BIT_RATES:
-            least, most_bits = (bits * channels * min(rate / 44100, 1) for bits in _BIT_RATES[codec])
+            least, most_bits = (bits * channels * min(rate / 44100, 1) ** 0.5 for bits in _BIT_RATES[codec])
             self.stream.bit_rate = round(min(max(source.bit_rate * (source.encoding == LOSSY), least), most_bits))
             self._encoding, self._format = "FLOAT", "flt"
         else:
@@ -97,20 +97,34 @@ class _Sound:
         self._container.mux(self.stream.encode(None))
 
 
+def _describe_picture(stream: Any, copy: Any, suffix: str) -> None:
+    """What the container says of the picture, and a template leaves out."""
+    if stream.average_rate:
+        copy.framerate = stream.average_rate
+    if stream.sample_aspect_ratio:
+        copy.sample_aspect_ratio = stream.sample_aspect_ratio
+    codec = stream.codec_context
+    # The tag tells kinds of ProRes apart, and Apple's players need hvc1.
+    alike = "mov" in stream.container.format.name and (suffix == ".mov" or (codec.name == "hevc" and suffix != ".mkv"))
+    if alike or codec.name == "prores":
+        copy.codec_tag = codec.codec_tag
+
+
 class _Remux:
     """Carries a video's other tracks across, in step with the sound."""
 
     def __init__(self, output: Output, original: Any, container: Any) -> None:
         source, self._container = audio_of(output), container
         self._copies: dict[int, Any] = {}
+        original.flags |= av.container.Flags.gen_pts.value  # AVI has none
         for stream in original.streams:
             if stream is main_audio(original):
                 self.sound = _Sound(output, container, source.start_s)
                 copy = self.sound.stream
-            elif (stream.type == "video" and is_cover(stream)) or (
-                "timecode" in stream.metadata and stream.type == "data"
-            ):
-                continue  # the tags bring covers back, and the muxer timecode
+            elif stream.type == "video" and is_cover(stream):
+                continue  # it comes back with the tags
+            elif stream.type == "data" and ("timecode" in stream.metadata or original.chapters()):
+                continue  # the muxer writes timecode and chapters anew
             elif (copy := self._copy_of(stream, output)) is None:
                 continue
             copy.metadata.update(current(stream.metadata))
@@ -121,20 +135,18 @@ class _Remux:
 
     def _copy_of(self, stream: Any, output: Output) -> Any:
         try:
-            if stream.type == "data" and self._container.format.name != "mov":
-                raise ValueError("only QuickTime takes any data")
+            if stream.type == "data":
+                raise ValueError("FFmpeg drops the description without which a camera's data means nothing")
             self._copies[stream.index] = copy = self._container.add_stream_from_template(stream, opaque=True)
         except ValueError as error:
             if stream.type == "video":
                 raise RtfilterError(
                     f"{output.target} cannot hold the {stream.codec_context.name} picture as it is; write .mkv"
                 ) from error
-            output.source.notice(
-                f"{output.suffix} cannot hold the {stream.type} track {stream.index + 1}; it is left out"
-            )
+            output.source.notice(f"track {stream.index + 1} ({stream.type}) cannot be copied, and is left out")
             return None
-        if stream.type == "video" and stream.codec_context.codec_tag == "hvc1":
-            copy.codec_context.codec_tag = "hvc1"  # Apple's players refuse the default
+        if stream.type == "video":
+            _describe_picture(stream, copy.codec_context, output.suffix)
         return copy
 
     def copy_until(self, seconds: float) -> None:
@@ -147,14 +159,21 @@ class _Remux:
                 return
 
 
-def _create(output: Output, partial: Path) -> Any:
+def _has_camera_keys(output: Output, tags: Tags) -> bool:
+    """Phones name their tags like com.apple.quicktime.make, in a form that excludes the usual one."""
+    in_mp4 = _FORMATS[output.suffix][0] in ("mp4", "mov")
+    return in_mp4 and audio_of(output).has_video and any(name.startswith("com.") for name in tags.text)
+
+
+def _create(output: Output, partial: Path, tags: Tags) -> Any:
     format, source = _FORMATS[output.suffix][0], audio_of(output)
     options = {}
     if format in ("ipod", "mp4", "mov") and not source.has_video:
         options["movie_timescale"] = str(source.rate)  # or the length is rounded to milliseconds
+    if _has_camera_keys(output, tags):
+        options["movflags"] = "use_metadata_tags"
     container = av.open(f"file:{partial.absolute()}", "w", format, container_options=options)
     if format not in ("flac", "ogg", "opus"):  # which get theirs afterwards
-        tags = read_tags(source)
         container.metadata.update(tags.text)
         container.set_chapters(tags.chapters)
         for number, picture in enumerate(tags.pictures if format == "matroska" else ()):
@@ -166,6 +185,7 @@ def _create(output: Output, partial: Path) -> Any:
 @contextlib.contextmanager
 def write_media(output: Output) -> Iterator[Write]:
     source, written = audio_of(output), False
+    tags = read_tags(source)
 
     def write(samples: np.ndarray) -> None:
         nonlocal written
@@ -177,7 +197,7 @@ def write_media(output: Output) -> Iterator[Write]:
     with whole_file(output.target, output.overwrite) as partial:
         try:
             with contextlib.ExitStack() as files:
-                container, remux = files.enter_context(_create(output, partial)), None
+                container, remux = files.enter_context(_create(output, partial, tags)), None
                 if source.has_video and output.suffix in VIDEO_SUFFIXES:
                     remux = _Remux(output, files.enter_context(open_container(source.path)), container)
                 sound = remux.sound if remux else _Sound(output, container, 0.0)
@@ -189,4 +209,5 @@ def write_media(output: Output) -> Iterator[Write]:
                     remux.copy_until(np.inf)
         except av.FFmpegError as error:
             raise RtfilterError(f"cannot write {output.target}: {error.strerror}") from error
-        copy_tags(source, partial)
+        if output.suffix != ".mov" and not _has_camera_keys(output, tags):
+            copy_tags(source, partial)

@@ -17,7 +17,7 @@ from rtfilter.io.audio.encodings import BITS, AudioFile, audio_of, choose_encodi
 from rtfilter.io.source import Output, Write
 
 FORMATS = {".aif": "AIFF", ".aiff": "AIFF", ".aifc": "AIFF", ".caf": "CAF", ".au": "AU", ".w64": "W64"}
-VORBIS_COMPRESSION = 0.3  # Vorbis quality 7, so that a second generation is not heard
+VORBIS_COMPRESSION = 0.3  # Vorbis quality 7, generous, as this is often a second generation
 VORBIS_FRAMES = 4096  # at a time: the encoder puts what it is given on the stack
 # Ogg orders surround channels differently: for each of its places, the channel of a WAV file.
 _VORBIS_ORDER = {3: [0, 2, 1], 5: [0, 2, 1, 3, 4], 6: [0, 2, 1, 4, 5, 3], 7: [0, 2, 1, 5, 6, 4, 3]}

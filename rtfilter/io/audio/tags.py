@@ -4,6 +4,7 @@ import base64
 import contextlib
 import dataclasses
 import io
+import re
 import struct
 from fractions import Fraction
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 
 import av
 import mutagen
-from mutagen import flac, id3, mp4
+from mutagen import aac, flac, id3, mp4, ogg, wave
 
 from rtfilter.io.audio.chunks import Chunk, carried, pack, read_wav_header
 from rtfilter.io.audio.encodings import AudioFile
@@ -52,7 +53,7 @@ def read_tags(source: AudioFile) -> Tags:
         text = current(own | container.metadata)
         text = {name.lower() if name.lower() in _ID3 else name: value for name, value in text.items()}
         covers = [stream for stream in container.streams.video if is_cover(stream)]
-        pictures, packets = [], container.demux()
+        pictures, packets = list[bytes](), container.demux()
         while len(pictures) < len(covers) and (packet := next(packets, None)) and packet.stream in covers:
             pictures.append(bytes(packet))  # they come first
         return Tags(text, pictures, container.chapters())
@@ -107,7 +108,7 @@ def wav_chunks(source: AudioFile) -> list[Chunk]:
 
 
 def _is_vorbis(file: Any) -> bool:
-    return isinstance(file, flac.FLAC | mutagen.ogg.OggFileType)
+    return isinstance(file, flac.FLAC | ogg.OggFileType)
 
 
 def _load(path: Path) -> Any:
@@ -119,7 +120,7 @@ def _load(path: Path) -> Any:
 
 def _set_pictures(target: Any, pictures: list[flac.Picture]) -> None:
     if isinstance(target, flac.FLAC):
-        target.tags[_PICTURE_COMMENT] = []
+        target[_PICTURE_COMMENT] = []
         for picture in pictures:
             target.add_picture(picture)
     elif pictures:
@@ -150,7 +151,7 @@ def _copy_alike(source: Any, target: Any, same_channels: bool) -> bool:
 def _copy_by_name(tags: Tags, target: Any) -> None:
     if _is_vorbis(target):
         for name, value in tags.text.items():
-            if name.isascii() and name.isprintable() and "=" not in name and "~" not in name:
+            if re.fullmatch(r"[ -<>-}]+", name):  # what Vorbis allows
                 target.tags[_VORBIS.get(name, name)] = value
         for number, chapter in enumerate(tags.chapters):
             minutes, seconds = divmod(round(float(_seconds(chapter)), 3), 60)
@@ -167,13 +168,13 @@ def _copy_by_name(tags: Tags, target: Any) -> None:
 
 def copy_tags(source: AudioFile, path: Path) -> None:
     """Completes the tags of a file that has just been written."""
-    if source.path == PIPE or (target := _load(path)) is None or isinstance(target, mutagen.aac.AAC):
+    if source.path == PIPE or (target := _load(path)) is None or isinstance(target, aac.AAC):
         return
     original, options = _load(source.path) if source.path.is_file() else None, {}
     if target.tags is None:
         target.add_tags()
     same_channels = getattr(target.info, "channels", None) == source.channels
-    is_wav = isinstance(original, mutagen.wave.WAVE)  # whose ID3 chunk is only a part of its tags
+    is_wav = isinstance(original, wave.WAVE)  # whose ID3 chunk is only a part of its tags
     if original is None or original.tags is None or is_wav or not _copy_alike(original, target, same_channels):
         _copy_by_name(read_tags(source), target)
     elif isinstance(target.tags, id3.ID3) and original.tags.version < (2, 4):  # which many players need

@@ -121,7 +121,7 @@ class Clock:
         self._even += len(even), even.sum()
         self._all += np.count_nonzero(~jump), steps[~jump].sum()
         self._least, self._most = even.min(initial=self._least), even.max(initial=self._most)
-        self._breaks += np.count_nonzero(jump | gap)
+        self._breaks += int(np.count_nonzero(jump | gap))
         if not self.uneven:
             self._gaps += [(self._rows + row, steps[row]) for row in np.flatnonzero(gap).tolist()]
         self._last, self._rows = times[-1], self._rows + len(times)

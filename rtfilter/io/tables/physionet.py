@@ -40,7 +40,9 @@ class WfdbTable(Table):
         if not header.sig_len:
             raise RtfilterError(f"{path} does not state its number of samples; add that to its first line")
         self.frames = self._length = header.sig_len
-        self._load(wfdb.rdrecord, sampfrom=self._length - 1)  # so that a short file is refused at once
+        self._load(
+            wfdb.read_record, layout="uniform", start=self._length - 1
+        )  # so that a short file is refused at once
 
     def _load(self, reader: Any, **choices: Any) -> Any:
         try:
@@ -52,7 +54,8 @@ class WfdbTable(Table):
         """All signals, in physical units."""
         step = self.block_frames // 2 * 2  # format 212 packs samples in pairs
         for first in range(start, self._length, step):
-            yield self._load(wfdb.rdrecord, sampfrom=first, sampto=min(first + step, self._length)).p_signal
+            record = self._load(wfdb.read_record, layout="uniform", start=first, stop=min(first + step, self._length))
+            yield np.array(record.signals.values)
 
     def _decode(self, start: int) -> Iterator[np.ndarray]:
         return (block[:, self._signals] for block in self._blocks(start))
@@ -87,10 +90,12 @@ class WfdbTable(Table):
             counts = np.where(np.isnan(scaled), -limit, output.whole_numbers(scaled, 1 - limit, limit - 1)).astype(int)
             header.init_value = header.init_value or counts[0].tolist()
             header.checksum = ((header.checksum + counts.sum(axis=0)) % (1 << 16)).tolist()
-            piece = wfdb.Record(d_signal=counts, fmt=header.fmt, file_name=["piece.dat"] * len(places))
-            piece.n_sig, piece.byte_offset = len(places), header.byte_offset
-            piece.wr_dat_files(write_dir=scratch)
-            file.write(Path(scratch, "piece.dat").read_bytes())
+            # wfdb writes only whole records, so each block is packed as one.
+            names, stored = [f"s{place}" for place in places], np.ma.masked_equal(counts, -limit)
+            scale = {"units": header.units, "adc_gain": [1] * len(places), "baseline": [0] * len(places)}
+            piece = Path(scratch, "piece")
+            wfdb.write_signals(piece, stored, fs=1, kind="digital", formats=header.fmt, channel_names=names, **scale)
+            file.write(piece.with_suffix(".dat").read_bytes())
 
         with contextlib.ExitStack() as files:
             scratch = files.enter_context(tempfile.TemporaryDirectory())

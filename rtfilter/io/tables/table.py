@@ -76,17 +76,18 @@ class Queue:
         self, blocks: Iterator[tuple[int, Any]], store: Callable[[Any, np.ndarray], object], channels: int
     ) -> None:
         """`blocks` gives each block's frames and the block; `store` gets the block and its new samples."""
-        self._blocks, self._store, self._samples = blocks, store, np.empty((0, channels))
-        self._next = next(blocks, None)
+        self._blocks, self._store, self._next = blocks, store, next(blocks, None)
+        self._pieces, self._frames = [np.empty((0, channels))], 0
 
     def add(self, samples: np.ndarray) -> None:
-        self._samples = np.concatenate([self._samples, samples])
-        while self._next and self._next[0] <= len(self._samples):
-            frames, block = self._next
-            self._store(block, self._samples[:frames])
-            self._samples, self._next = self._samples[frames:], next(self._blocks, None)
+        self._pieces.append(samples)
+        self._frames += len(samples)
+        while self._next and self._next[0] <= self._frames:
+            (frames, block), samples = self._next, np.concatenate(self._pieces)
+            self._store(block, samples[:frames])
+            self._pieces, self._frames, self._next = [samples[frames:]], self._frames - frames, next(self._blocks, None)
 
     def finish(self) -> None:
-        self.add(self._samples[:0])
-        if self._next or len(self._samples):
+        self.add(self._pieces[0][:0])
+        if self._next or self._frames:
             raise RtfilterError("the table changed while it was being cleaned; try again once it is complete")

@@ -48,13 +48,13 @@ class TextTable(GridTable):
                     break
         self._layout = layout = find_layout(path, opening, options.decimal)
         self._styles = {place: NumberStyle(layout.decimal) for place in layout.numbers}
-        self._unread: dict[int, tuple[int, str]] = {}  # by column: the first line and cell that hold no number
+        self._faults: dict[int, tuple[int, str]] = {}  # by column: the first line and cell that hold no number
         self.survey(self._checked_rows(), layout.names, layout.stamps, layout.units)
         for place in self.signals:
             if place not in layout.numbers:
                 raise RtfilterError(f"the column {layout.names[place]!r} of {path} does not hold numbers")
-            if place in self._unread:
-                raise self._no_number(*self._unread[place])
+            if place in self._faults:
+                raise self._no_number(*self._faults[place])
 
     def _no_number(self, line: int, text: str) -> RtfilterError:
         return RtfilterError(
@@ -131,7 +131,7 @@ class TextTable(GridTable):
             for place, style in self._styles.items():
                 style.add([row[place] if place < len(row) else "" for row in block.cells], rows.values[:, place])
             for row, place in block.unread:
-                self._unread.setdefault(place, (block.first + block.rows[row], block.cells[row][place]))
+                self._faults.setdefault(place, (block.first + block.rows[row], block.cells[row][place]))
             for at in block.texts:
                 cells = split(block.lines[at], layout.separator)
                 if [core(cell) for cell in cells] != layout.names:
@@ -140,7 +140,7 @@ class TextTable(GridTable):
                 raise self._no_number(*footer)
             empty |= bool(block.rows) and any(not line.strip(" \t\r\n;,|") for line in block.lines[: block.rows[-1]])
             yield rows
-        for place, fault in self._unread.items() if not self.options.columns else ():
+        for place, fault in self._faults.items() if not self.options.columns else ():
             if not (read[place] or place in layout.stamps or names_no_signal(layout.names[place])):
                 raise self._no_number(*fault)
         if footer:

@@ -4,7 +4,7 @@ import importlib
 
 import click
 
-COMMANDS = ("speed", "cancelling", "denoising", "memory", "soak")
+COMMANDS = ("speed", "cancelling", "denoising", "models", "memory", "soak")
 
 
 class _Benchmarks(click.Group):

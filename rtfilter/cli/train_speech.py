@@ -34,7 +34,7 @@ def speech(clean: Path, noise: Path, output: Path, **options: Any) -> None:
     from rtfilter.training.speech_trainer import checkpoint_path, train_speech
 
     try:
-        training = train_speech(clean, noise, output, progress=_show, **options)
+        training = train_speech(clean, noise, output, progress=_show, notice=say, **options)
     except KeyboardInterrupt:
         if checkpoint_path(output).exists():
             say("Stopped. To carry on from the last validation, run the same command with --resume.")

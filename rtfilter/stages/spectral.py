@@ -20,6 +20,7 @@ from rtfilter.stages.spectral_noise import MAX_POWER, MAX_RATIO, MIN_POWER, Nois
 SNR_MEMORY_S = 0.23  # of the decision-directed estimate: longer gives less musical noise, and duller onsets
 MIN_SNR = 0.003  # keeps what is left of the noise an even hiss
 REACH = 8  # bins to either side whose SNR has a say: a lone peak, which would sound as musical noise, is outvoted
+SURE_SNR = 100.0  # a bin that stands this high is a partial whatever its neighbours say
 LOG_BIAS = 0.8  # about what the mean of a noisy power's logarithm lies below the logarithm of its mean
 # v exp(E1(v)) = v + AT_ZERO exp(-FALL v) to 0.5%, where E1 is the exponential integral.
 AT_ZERO, FALL = math.exp(-np.euler_gamma), 0.82
@@ -88,7 +89,8 @@ class SpectralState(FramedState):
             around = splat(LOG_BIAS)
             for j in range(2 * REACH + 1):
                 around += load(log_snr, i + j) * says[j]
-            snr = square_root(load(self.snr, i) * exp(around))
+            own = load(self.snr, i)
+            snr = square_root(own * exp(around)) + own * own / (own + SURE_SNR)
             store(gains, i, square_root(_amplitude_gain_squared(snr, load(self.ratio, i))))
 
 
@@ -104,7 +106,7 @@ class Spectral(WeightedStage):
     name = "spectral"
     limit_db: float = limit_parameter(25.0)
     sensitivity_db: float = parameter(
-        3.0, "How far above its estimate the noise is taken to be.", low=-6, high=18, unit="dB", live=True
+        3.5, "How far above its estimate the noise is taken to be.", low=-6, high=18, unit="dB", live=True
     )
     window_ms: float = parameter(
         40.0,

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from rtfilter.engine.arrays import constant, zeros
 from rtfilter.engine.simd import LANES, load, maximum, minimum, select_greater, splat, store, total
@@ -19,7 +20,7 @@ PRESENCE_S, STUCK = 0.15, 0.99  # a bin that seems to hold signal for five times
 CREEP, CREEP_TOGETHER = 0.005, 0.3
 MAX_STEP = 1e4  # times the estimate, the most that one frame counts for: a wild sample must not linger
 OPENING_S = 0.06  # of a stream, taken to be noise where nothing better is known
-TONE_REACH = 2  # bins to either side: a peak that falls off within them is a tone
+TONE_REACH = 4  # bins to either side: a peak that falls off within them is a tone
 TONE_HEADROOM = 3.0  # over the floor around it, which is a minimum and so lies below the mean
 LOWEST_TONE_HZ = 60.0  # a peak below this is rumble
 QUIET_SHARE = 0.15  # of an opening's frames, taken to be the pauses
@@ -28,12 +29,12 @@ GAP_FRAMES, GAP_BIAS = 8, 4.0  # a bin's least mean over this many frames lies u
 
 def frame_powers(samples: np.ndarray, hop: int) -> np.ndarray:
     """(frames, bins) as `Frames.measure(1 / hop)` gives them, without frames that are silent or have gaps."""
-    starts = np.arange(0, len(samples) - 2 * hop + 1, hop)
-    power = np.zeros((len(starts), hop + 1))
+    if len(samples) < 2 * hop:
+        return np.zeros((0, hop + 1))
+    window = (sine_window(hop) / hop).astype(samples.dtype)
     with np.errstate(over="ignore", invalid="ignore"):
-        for channel in samples.T:
-            spectra = np.fft.rfft(channel[starts[:, None] + np.arange(2 * hop)] * (sine_window(hop) / hop))
-            power += (spectra.real**2 + spectra.imag**2) / samples.shape[1]
+        spectra = (np.fft.rfft(sliding_window_view(channel, 2 * hop)[::hop] * window) for channel in samples.T)
+        power = np.asarray(sum(spectrum.real**2 + spectrum.imag**2 for spectrum in spectra)) / samples.shape[1]
     loudest = power.max(axis=1)
     return power[(loudest > 0) & (loudest < MAX_POWER)]
 
@@ -41,7 +42,7 @@ def frame_powers(samples: np.ndarray, hop: int) -> np.ndarray:
 class NoiseTracker(Struct):
     """Averages each bin as far as it is unlikely to hold signal (Gerkmann and Hendriks, 2012).
 
-    Where `profile` is above zero, it stands instead. Arrays other than `noise` have a vector of margin on either side.
+    Where `profile` is above zero, it stands instead. Working arrays have a vector of margin on either side.
     """
 
     def __init__(self, profile: np.ndarray, hop_s: float, keep_tones: bool) -> None:
@@ -60,8 +61,8 @@ class NoiseTracker(Struct):
         """Starts from the quietest of these frames, so that a recording may begin in the middle of a word."""
         if len(powers):
             powers = np.maximum(powers, MIN_POWER)
-            quietest = np.argsort((powers**0.25).sum(axis=1))[: math.ceil(QUIET_SHARE * len(powers))]
-            runs = np.lib.stride_tricks.sliding_window_view(powers, min(GAP_FRAMES, len(powers)), axis=0)
+            quietest = np.argsort(np.sqrt(np.sqrt(powers)).sum(axis=1))[: math.ceil(QUIET_SHARE * len(powers))]
+            runs = sliding_window_view(powers, min(GAP_FRAMES, len(powers)), axis=0)
             gaps = runs[:: GAP_FRAMES // 2].mean(axis=2).min(axis=0)  # music has no pauses, but its notes change
             self.tracked[LANES : LANES + len(gaps)] = np.minimum(powers[quietest].mean(axis=0), GAP_BIAS * gaps)
             self.frames_seen = self.opening_frames

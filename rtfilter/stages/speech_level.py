@@ -8,9 +8,11 @@ from rtfilter.engine.struct import Struct
 
 # Peak levels. The network does equally well from QUIET to LOUD, and there its input is left exactly as it is.
 QUIET, LOUD, BEST = 0.01, 4.0, 0.15
+BEND = 4  # dB towards BEST for each dB past a limit, so that the gain never jumps
 MEMORY_S = 4.0  # longer than a pause for breath
 MAX_RISE = 4.0  # of the remembered level in one hop, so that a wild sample is not taken for the level
-OPENING_SHARE = 0.1  # of QUIET: a stream that has just begun may be room noise, with ordinary speech to come
+# A stream may begin with room noise, and ordinary speech to come. So QUIET rises from this share, in this time.
+OPENING_SHARE, OPENING_S = 0.1, 2.0
 TYPICAL_PERCENTILE = 95  # of the hops' peaks in a file's opening
 
 
@@ -18,7 +20,7 @@ class LevelKeeper(Struct):
     def __init__(self, hop_s: float) -> None:
         self.peaks, self.next = zeros(round(MEMORY_S / hop_s)), 0
         self.quiet = QUIET * OPENING_SHARE
-        self.quiet_growth = OPENING_SHARE ** (-1 / self.peaks.size)
+        self.quiet_growth = OPENING_SHARE ** (-hop_s / OPENING_S)
 
     def foresee(self, opening: np.ndarray, hop: int) -> None:
         """Takes the level from the start of a recording, (frames, channels)."""
@@ -35,7 +37,7 @@ class LevelKeeper(Struct):
         self.quiet = min(self.quiet * self.quiet_growth, QUIET)
         level = np.float64(max(held, loudest))
         if level < self.quiet:
-            return min(self.quiet * (self.quiet / level) ** 2, BEST) / level
+            return min(self.quiet * (self.quiet / level) ** BEND, BEST) / level
         if level > LOUD:
-            return max(LOUD * (LOUD / level) ** 2, BEST) / level
+            return max(LOUD * (LOUD / level) ** BEND, BEST) / level
         return 1.0

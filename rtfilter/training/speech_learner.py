@@ -57,7 +57,7 @@ class Learner:
             torch.optim.Muon(hidden, weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
             torch.optim.Adam(rest, betas=ADAM_BETAS),
         ]
-        self.peak_rate, self.step = peak_rate, 0
+        self.device, self.peak_rate, self.step = device, peak_rate, 0
         self.history: list[Progress] = []
         self.best = self._copy()
 

@@ -56,12 +56,13 @@ def train_speech(
     overwrite: bool = False,
     progress: Callable[[Progress], object] | None = None,
     cancelled: Callable[[], bool] | None = None,
+    notice: Callable[[str], object] = lambda line: None,
     **options: Any,
 ) -> SpeechTraining:
     """Writes the preset `start` to `output`, with new weights in its speech stage. `options` are `SpeechOptions`.
 
     `progress` hears of each validation, after which a checkpoint lies beside `output` for `resume` to carry on from.
-    If `cancelled` returns true, `Cancelled` is raised.
+    If `cancelled` returns true, `Cancelled` is raised. `notice` is told, in sentences, what happens before training.
 
     >>> train_speech("my_voice/", "my_office/", "office.toml", minutes=10).best.validation
     """
@@ -82,11 +83,13 @@ def train_speech(
     learner.peak_rate = chosen.learning_rate or learner.peak_rate
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=path.parent) as scratch:  # the system's folder may be held in memory
+        notice("Reading the recordings, which takes some seconds for each hour of them.")
         speech_pools = load_pools(Path(clean), scratch, True, monitor.check)
         noise_pools = load_pools(Path(noise), scratch, False, monitor.check)
         run = _Run(learner, chosen, speech_pools, noise_pools)
         if saved_id not in (None, run.validation_id):
             raise RtfilterError(f"{checkpoint} was made with {saved_id}, not {run.validation_id}; resume with the same")
+        notice(f"Training on {learner.device} with {run.validation_id}.")
         for report in run.reports(monitor):
             learner.save(checkpoint, run.validation_id)
             if progress:
@@ -123,7 +126,7 @@ class _Run:
     def batch(self, purpose: int, number: int) -> "Batch":
         from rtfilter.training.speech_mixer import Mixer
 
-        options, device = self.options, self.learner.model.position.device
+        options, device = self.options, self.learner.device
         mixer = Mixer(options.batch, options.clip_s, device, (options.seed, purpose, number))
         return mixer.mix(self.speech[purpose], self.noise[purpose])
 

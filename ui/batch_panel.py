@@ -8,6 +8,7 @@ from typing import Any
 from PyQt6.QtCore import pyqtSignal
 from PyQt6.QtWidgets import QFrame, QTreeWidget, QTreeWidgetItem
 
+from rtfilter.errors import RtfilterError
 from rtfilter.io.batch import Job as FileJob
 from rtfilter.io.batch import Outcome, clean_files, plan
 from rtfilter.ui.dialogs import ask_folder
@@ -19,7 +20,7 @@ _NAME_WIDTH = 300  # pixels
 
 
 class BatchPanel(QFrame):
-    """`keywords` gives the options of `clean_files` at the moment of starting."""
+    """`keywords` gives the options of `clean_files` at the moment of starting, or raises RtfilterError."""
 
     dismissed = pyqtSignal()
 
@@ -83,8 +84,11 @@ class BatchPanel(QFrame):
 
     def _start(self) -> None:
         self._cancel = cancel = threading.Event()
-        files, keywords = list(self._rows), self._keywords()
         self.banner.clear()
+        try:
+            files, keywords = list(self._rows), self._keywords()
+        except RtfilterError as error:
+            return self.banner.show_error(str(error))
 
         def clean(job: Job) -> list[Outcome]:
             def finished(outcome: Outcome) -> None:

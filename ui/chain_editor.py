@@ -1,5 +1,6 @@
 """Adds, removes, reorders and adjusts stages, and keeps the result as a preset of the user's."""
 
+import contextlib
 import inspect
 from collections.abc import Callable
 
@@ -8,6 +9,7 @@ from PyQt6.QtWidgets import QFrame, QLineEdit, QListWidget, QMenu
 
 from rtfilter.engine.stage import Stage
 from rtfilter.errors import RtfilterError
+from rtfilter.preset_files import load_preset, preset_names
 from rtfilter.stages import REGISTRY, stage_class
 from rtfilter.ui.chain_model import ChainModel, is_user_preset
 from rtfilter.ui.keys import add_key
@@ -19,13 +21,14 @@ _LISTED_STAGES = 4  # more scroll
 
 
 def _ready_stages(job: Job) -> dict[str, Stage]:
-    """Each stage that works without training, with its defaults."""
+    """By caption: each stage with its defaults or, if it must be trained, as the presets have it."""
     stages = {}
     for name in REGISTRY:
-        try:
+        with contextlib.suppress(RtfilterError):
             stages[name] = stage_class(name)()
-        except RtfilterError:
-            continue
+    for name in preset_names():
+        with contextlib.suppress(RtfilterError):  # a damaged one is explained when it is chosen
+            stages |= {f"{each.name} from {name}": each for each in load_preset(name).stages if each.name not in stages}
     return stages
 
 
@@ -87,13 +90,13 @@ class ChainEditor(QFrame):
     def _open(self, shown: bool) -> None:
         self.setVisible(shown)
         self._show()
-        if shown and self.add_menu.isEmpty():
+        if shown:
             self.worker.start(_ready_stages, self._offer)
 
     def _offer(self, stages: dict[str, Stage]) -> None:
         self.add_menu.clear()
         for name, stage in stages.items():
-            if action := self.add_menu.addAction(name, lambda stage=stage: self._insert(stage)):
+            if action := self.add_menu.addAction(name.replace("&", "&&"), lambda stage=stage: self._insert(stage)):
                 action.setToolTip(tooltip(_summary(stage)))
 
     def _show(self) -> None:

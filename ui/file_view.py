@@ -3,13 +3,14 @@
 import dataclasses
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from PyQt6.QtCore import Qt, QTimer
 from PyQt6.QtWidgets import QStackedWidget, QWidget
 
+from rtfilter.errors import RtfilterError
 from rtfilter.io.audio_files import READ_ONLY_SUFFIXES
 from rtfilter.io.file_cleaning import clean_file
 from rtfilter.io.file_options import Options
@@ -44,6 +45,7 @@ class FileView(QWidget):
         self.path: Path | None = None
         self._take: Take | None = None  # while the preview is a take as it was recorded
         self._shown: Options | None = None  # what the finished preview was made with
+        self._started: Options | None = None  # the same, or what its successor is being made with
         self.model = model = ChainModel(self)
         self.cleaner, self.exporter, self.timeline, self.banner = Worker(self), Worker(self), Timeline(), Banner()
         self.open_button = button("Open…", self.ask_open, tip="Open a recording, or several for a batch [Ctrl+O]")
@@ -75,7 +77,7 @@ class FileView(QWidget):
         self._settle.setObjectName("settling")
         self._settle.setSingleShot(True)
         self._settle.timeout.connect(self._clean)
-        for signal in model.changed, model.mix_changed, self.panel.options_changed:
+        for signal in model.changed, model.loader.busy_changed, model.mix_changed, self.panel.options_changed:
             signal.connect(lambda: self._settle.start(SETTLE_MS))
         for signal in model.picked, self.panel.options_changed:
             signal.connect(self.banner.clear)
@@ -107,6 +109,7 @@ class FileView(QWidget):
         self._pages.setCurrentWidget(page := page or (self._recording if self.path else self._empty))
         self._side.setVisible(page is self._recording)
         self._enable_export()
+        self._settle.start(0)
 
     def _enable_export(self) -> None:
         on_show = self._pages.currentWidget() is self._recording
@@ -129,25 +132,25 @@ class FileView(QWidget):
             return self._show_page(self.batch)
         self._begin(paths[0])
         self.model.set_fallback("hum" if is_table(paths[0]) else "voice")
-        self._clean()
 
     def open_take(self, take: Take, selection: Selection, strength: float) -> None:
         """Shows the take as it was recorded. Any change then cleans the raw take afresh."""
         self._begin(take.raw_path)
         self.model.select(selection)
         self.model.set_mix(strength, bypass=False)
-        self._settle.stop()
-        self._take, self._shown = take, self._options()
+        self._started = options = self._options()
         self.cleaner.start(
             lambda job: preview_take(take.raw_path, take.path, _Growth(job, self._show_preview)),
-            lambda preview: self._finish(preview, selection, self._shown),
+            lambda preview: self._finish(preview, selection, options, take),
             "Reading the take…",
             self._fail,
         )
         self.banner.show_note(f"Saved {take.path}, and the raw sound beside it as {take.raw_path.name}.")
 
     def _begin(self, path: Path) -> None:
-        self.path, self._take, self._shown, self.plots.preview = path, None, None, None
+        self.path = path
+        self._take = self._shown = self._started = self.plots.preview = None
+        self.cleaner.cancel()
         self.transport.set_playing(False)
         self.timeline.forget()
         self.banner.clear()
@@ -165,12 +168,15 @@ class FileView(QWidget):
         return dataclasses.replace(self.panel.options, preset=self.model.selection.preset, strength=self.model.strength)
 
     def _clean(self) -> None:
-        self._settle.stop()
         path, selection, options = self.path, self.model.selection, self._options()
-        if not path or not selection.loaded or self.model.loader.busy:
+        if not (path and selection.loaded) or self.model.loader.busy or self._pages.currentWidget() is self.batch:
+            return
+        if options == self._started:
             return
         if options == self._shown:
-            return self.cleaner.cancel() if self.preview and self.preview.complete else None
+            self._started = options
+            self.model.accept(selection)
+            return self.cleaner.cancel()
         if selection.preset.needs_reference and not options.has_reference:
             self.banner.show_error(
                 "This chain needs a reference that holds the noise alone: choose a channel or a file under Reference. "
@@ -178,7 +184,7 @@ class FileView(QWidget):
             )
             return self.model.reject()
         # A whole preview stays until its successor is whole too, so that playing goes on anywhere in it.
-        show = None if self.preview and self.preview.complete else self._show_preview
+        show, self._started = None if self._shown else self._show_preview, options
         self.cleaner.start(
             lambda job: preview_cleaning(path, options, _Growth(job, show)),
             lambda preview: self._finish(preview, selection, options),
@@ -194,10 +200,8 @@ class FileView(QWidget):
         self._enable_export()
         self._redraw()
 
-    def _finish(self, preview: Preview, selection: Selection, options: Options | None) -> None:
-        if options != self._shown:
-            self._take = None
-        self._shown = options
+    def _finish(self, preview: Preview, selection: Selection, options: Options, take: Take | None = None) -> None:
+        self._shown, self._take = options, take
         self.model.accept(selection)
         self._show_preview(preview)
         self.status.setText("The take as it was recorded." if self._take else "")
@@ -209,7 +213,7 @@ class FileView(QWidget):
         self.banner.show_error(error)
         if self._shown and self._shown.preset != self.model.selection.preset:
             return self.model.reject()
-        self.plots.preview = self._shown = None
+        self.plots.preview = self._shown = self._take = None
         self.transport.set_playing(False)
         self._say("There is nothing to show. The message above says why.")
         self._enable_export()
@@ -248,6 +252,8 @@ class FileView(QWidget):
         suggestion = path.with_name(f"{path.stem.removesuffix('.raw')}-clean{suffix}")
         if not (target := ask_target(self, "Export the cleaned recording", suggestion)):
             return
+        if self._take and target.exists() and any(map(target.samefile, (self._take.path, self._take.raw_path))):
+            return self.banner.show_error(f"{target} is the take itself, which is never overwritten; name another file")
         source, options = path, self._options()
         if self._take and options == self._shown:  # no stages: the take goes out as it was recorded
             source, options = self._take.path, Options(preset=())
@@ -256,7 +262,7 @@ class FileView(QWidget):
             def progress(seconds: float, length: float | None) -> None:
                 job.report(seconds / length if length else None)
 
-            return clean_file(source, target, progress=progress, **vars(options) | {"overwrite": True})
+            return clean_file(source, target, progress=progress, **vars(dataclasses.replace(options, overwrite=True)))
 
         self.banner.clear()
         self.exporter.start(
@@ -267,6 +273,8 @@ class FileView(QWidget):
 
     def _batch_options(self) -> dict[str, Any]:
         """Until the user picks a preset, each file gets the default for its kind."""
+        if self.model.selection.preset.needs_reference:
+            raise RtfilterError("this chain needs a reference, which a batch has not; use Voice, Hum or Spectral")
         return {
             "preset": None if self.model.is_default else self.model.selection.preset,
             "strength": self.model.strength,
@@ -283,7 +291,7 @@ class FileView(QWidget):
 class _Growth:
     """Reports a preview's progress, and shows it from time to time."""
 
-    def __init__(self, job: Job, show: Any) -> None:
+    def __init__(self, job: Job, show: Callable[[Preview], None] | None) -> None:
         self._job, self._show, self._shown_at = job, show, -math.inf
 
     def __call__(self, preview: Preview) -> None:
@@ -293,7 +301,7 @@ class _Growth:
             self._job.call(self._show, preview)
 
 
-def _invitation(ask_open: Any) -> QWidget:
+def _invitation(ask_open: Callable[[], None]) -> QWidget:
     title = label("Drop a recording here", "title")
     kinds = label("Audio, video, or a table of sensor data. Several files or a folder make a batch.", "muted", True)
     for each in title, kinds:

@@ -47,11 +47,15 @@ class SpareKey(QObject):
         elif isinstance(event, QKeyEvent) and event.key() == self._key and (self._repeats or not event.isAutoRepeat()):
             if kind == QEvent.Type.KeyRelease:
                 self._release()
-            elif kind == QEvent.Type.KeyPress and self._owner.isVisible() and self._owner.isEnabled():
+            elif kind == QEvent.Type.KeyPress and self._wanted(event):
                 self._down = True
                 self._pressed()
                 return True
         return False
+
+    def _wanted(self, event: QKeyEvent) -> bool:
+        plain = not event.modifiers() & ~Qt.KeyboardModifier.KeypadModifier  # which macOS sets for the arrows
+        return plain and self._owner.isVisible() and self._owner.isEnabled()
 
     def _release(self) -> None:
         if getattr(self, "_down", False):  # Python may have emptied this object before Qt hides its owner

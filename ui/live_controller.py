@@ -1,8 +1,11 @@
 """Keeps a live session in line with the user's choices. All that may wait or compile runs on one worker."""
 
+import contextlib
 import itertools
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from PyQt6.QtCore import QObject, QTimer, pyqtSignal
 
@@ -58,6 +61,13 @@ class LiveController(QObject):
     def has_reference(self) -> bool:
         return self.input == DEMO or bool(self.settings.reference)
 
+    @property
+    def channels(self) -> tuple[int, ...]:
+        """Those that are cleaned, counted from 1."""
+        if self.input == DEMO or not self.input or self.input.channels == 1:
+            return (1,)
+        return (1, 2) if self.settings.channel == STEREO else (self.settings.channel,)
+
     def rescan(self) -> None:
         def scan(job: Job) -> tuple[list[Device], list[Device]]:
             (self.session.rescan if self.session else devices.rescan)()
@@ -67,7 +77,9 @@ class LiveController(QObject):
 
     def _scanned(self, found: tuple[list[Device], list[Device]]) -> None:
         self.inputs, self.outputs = found
-        self.input_key = self.input_key or self.first_microphone().key
+        if not self.input_key:
+            self.input_key = self.first_microphone().key
+            self.settings.clean_microphone &= self.input != DEMO  # or the demo's voice would speak in a call
         self.devices_changed.emit()
         self._apply()
 
@@ -81,6 +93,21 @@ class LiveController(QObject):
         if self.settings.reference.isdecimal() or self.settings.reference == key:
             self.settings.reference = ""
         self.reopen()
+
+    def set_channel(self, channel: int) -> None:
+        self.settings.channel = channel
+        if self.settings.reference in map(str, self.channels):
+            self.settings.reference = ""
+        self.reopen()
+
+    def set_reference(self, reference: str) -> None:
+        """The preset follows, so that a reference is used, and none is missed."""
+        self.settings.reference, self._reopen = reference, True
+        if not reference and self.model.selection.preset.needs_reference:
+            return self.model.choose(self.model.fallback)
+        self.reopen()
+        if reference:
+            self.model.use_reference("call" if reference == SPEAKERS else "reference")
 
     def set_running(self, running: bool) -> None:
         self.settings.running = running
@@ -113,22 +140,31 @@ class LiveController(QObject):
         self.changed.emit()
 
     def _open(self, selection: Selection) -> None:
-        settings, device, session = self.settings, self.input, None
-        try:
-            if settings.running and device:
-                channels = (1,) if device == DEMO else (1, 2) if settings.channel == STEREO else (settings.channel,)
-                reference = int(settings.reference) if settings.reference.isdecimal() else settings.reference or None
-                session = LiveSession(
-                    device, selection.preset, channels=channels, reference=None if device == DEMO else reference
-                )
-                session.chain.strength, session.chain.bypass = self.model.strength, self.model.bypass
-        finally:  # the old session runs on while the new one compiles
-            old, self.session = self.session, None
-            if old:
-                old.close()
-                if self.recording and old.take:
+        """The old session runs on while the new one compiles, and a call keeps its clean microphone throughout."""
+        with contextlib.ExitStack() as unless_taken_over:
+            try:
+                session = self._build(selection)
+            finally:
+                old, self.session = self.session, None
+                if microphone := old.hand_over_virtual_microphone() if old else None:
+                    unless_taken_over.callback(microphone.remove)
+                if old:
+                    old.close()
+                if old and self.recording:
                     self.worker.posted.emit(lambda: self._finish(old.take))
-        self.session = session and session.start()
+            self.session = session and session.start()
+            if session and microphone:
+                session.set_virtual_microphone(microphone)
+                unless_taken_over.pop_all()
+
+    def _build(self, selection: Selection) -> LiveSession | None:
+        if not (self.settings.running and (device := self.input)):
+            return None
+        wanted = "" if device == DEMO else self.settings.reference
+        reference = int(wanted) if wanted.isdecimal() else wanted or None
+        session = LiveSession(device, selection.preset, channels=self.channels, reference=reference)
+        session.chain.strength, session.chain.bypass = self.model.strength, self.model.bypass
+        return session
 
     def _change(self, selection: Selection) -> None:
         if self.session and self.session.chain.stages != selection.preset.stages:
@@ -153,7 +189,7 @@ class LiveController(QObject):
         self.failed.emit(error)
         if not reopened and selection is self.model.selection:
             self.model.reject()
-        elif self._stale:
+        if self._stale:
             self._apply()
         self.changed.emit()
 
@@ -168,7 +204,7 @@ class LiveController(QObject):
 
         if self.recording:
             refuse("this chain needs a reference, which cannot be added during a take; stop recording first")
-        elif selection.name == "call" and not self._reopen:
+        elif selection.name == "call":
             self.worker.queue(lambda job: devices.speakers_source(), use_speakers, failed=refuse)
         else:
             refuse(
@@ -180,8 +216,12 @@ class LiveController(QObject):
         if session := self.session:
             session.chain.strength, session.chain.bypass = self.model.strength, self.model.bypass
 
+    def _with_session(self, work: Callable[[LiveSession], object], **details: Any) -> None:
+        """Queues work for whichever session is running by then, if any."""
+        self.worker.queue(lambda job: self.session and work(self.session), **details)
+
     def _reset(self, index: int) -> None:
-        self.worker.queue(lambda job: self.session and self.session.chain.reset(index))
+        self._with_session(lambda session: session.chain.reset(index))
 
     def readings(self) -> list[Readings] | None:
         """Of each stage, unless the worker may be changing them."""
@@ -193,19 +233,18 @@ class LiveController(QObject):
         """Also takes up a change of `settings.output`."""
         self.listen, key = listen, self.settings.output
 
-        def route(job: Job) -> None:
-            if session := self.session:
-                session.listen = listen or session.listen
-                output = devices.find_device(key or None, "output") if listen else None
-                if output != session.output:
-                    session.monitor(output)
+        def route(session: LiveSession) -> None:
+            session.listen = listen or session.listen
+            output = devices.find_device(key or None, "output") if listen else None
+            if output != session.output:
+                session.monitor(output)
 
         def refuse(error: str) -> None:
             self.failed.emit(error)
             if listen:
                 self.set_listen(None)
 
-        self.worker.queue(route, failed=refuse, note="Opening the output…")
+        self._with_session(route, failed=refuse, note="Opening the output…")
         self.changed.emit()
 
     def set_clean_microphone(self, on: bool) -> None:
@@ -222,25 +261,25 @@ class LiveController(QObject):
             self.changed.emit()
 
         on, note = self.settings.clean_microphone, "Setting up the clean microphone…"
-        self.worker.queue(lambda job: self.session and self.session.set_virtual_microphone(on), None, note, refuse)
+        self._with_session(lambda session: session.set_virtual_microphone(on), note=note, failed=refuse)
 
     def set_recording(self, on: bool) -> None:
-        def begin(job: Job) -> None:
-            if self.session and not self.session.recording:
-                self.session.start_recording(_new_take(Path(self.settings.takes_folder)))
+        def begin(session: LiveSession) -> None:
+            if not session.recording:
+                session.start_recording(_new_take(Path(self.settings.takes_folder)))
                 self.recording = True
 
         if not on:
-            self.worker.queue(lambda job: self.session and self.session.stop_recording(), lambda _: self._poll())
+            self._with_session(LiveSession.stop_recording, done=lambda _: self._poll())
         elif self.session:
-            self.worker.queue(begin, note="Starting the take…")
+            self._with_session(begin, note="Starting the take…")
         else:
             self._record_when_open = True
             if not (self._applying and self.settings.running):
                 self.set_running(True)
 
     def _poll(self) -> None:
-        if (session := self.session) and session.take:
+        if self.recording and (session := self.session):
             self._finish(session.take)
         self.polled.emit()
 

@@ -1,6 +1,6 @@
 """The Live view's side column: devices, listening, the clean microphone and where takes go."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -49,8 +49,8 @@ class LivePanel(QWidget):
             )
         )
         self.input.activated.connect(lambda: self._act(live.set_input, self.input.currentData()))
-        self.channel.activated.connect(lambda: self._act(self._set_channel, self.channel.currentData()))
-        self.reference.activated.connect(lambda: self._act(self._set_reference, self.reference.currentData()))
+        self.channel.activated.connect(lambda: self._act(live.set_channel, self.channel.currentData()))
+        self.reference.activated.connect(lambda: self._act(live.set_reference, self.reference.currentData()))
         self.output.activated.connect(lambda: self._act(self._set_output, self.output.currentData()))
         self.listen.chosen.connect(lambda what: self._act(live.set_listen, what))
         self.clean_microphone.clicked.connect(lambda on: self._act(live.set_clean_microphone, on))
@@ -58,24 +58,9 @@ class LivePanel(QWidget):
         live.changed.connect(self._show_state)
         self._show_state()
 
-    def _act(self, action: Any, *arguments: Any) -> None:
+    def _act(self, action: Callable[..., object], *arguments: Any) -> None:
         self.acted.emit()
         action(*arguments)
-
-    def _set_channel(self, channel: int) -> None:
-        self._settings.channel = channel
-        if self._settings.reference in self._own_channels():
-            self._settings.reference = ""
-        self._live.reopen()
-
-    def _own_channels(self) -> list[str]:
-        return ["1", "2"] if self._settings.channel == STEREO else [str(self._settings.channel)]
-
-    def _set_reference(self, reference: str) -> None:
-        self._settings.reference = reference
-        self._live.reopen()
-        if reference:
-            self._live.model.use_reference("call" if reference == SPEAKERS else "reference")
 
     def _set_output(self, key: str) -> None:
         self._settings.output = key
@@ -97,7 +82,7 @@ class LivePanel(QWidget):
         if device == DEMO:
             fill(self.reference, {"": "The demo's own"}, "")
         else:
-            channels = {str(n): f"Channel {n}" for n in numbers if str(n) not in self._own_channels()}
+            channels = {str(n): f"Channel {n}" for n in numbers if n not in live.channels}
             others = {each.key: each.label for each in live.inputs if each not in (device, DEMO)}
             references = {"": "None", SPEAKERS: "What my speakers play", **channels, **others}
             _fill_devices(self.reference, references, self._settings.reference)

@@ -78,6 +78,9 @@ class LiveView(QWidget):
         self.model.choose(preset)
         if not self._running:
             self.live.set_running(True)
+        if not self.live.listen:
+            text = "Put on headphones first: a microphone that hears its own sound howls."
+            self.notice.show_note(text, "Listen", lambda: self.live.set_listen("output"))
 
     def _toggle_running(self) -> None:
         self.banner.clear()

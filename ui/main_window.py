@@ -142,7 +142,14 @@ class MainWindow(QWidget):
             view.take_finished.connect(self._open_take)
             view.recording_changed.connect(lambda on: self.tabs.setTabText(0, "Live ●" if on else "Live"))
         elif name == "Train":
+            view.preset_saved.connect(self._reload_preset)
             view.listen_requested.connect(lambda preset: self.show_tab("Live", lambda live: live.listen_to(preset)))
+
+    def _reload_preset(self, preset: str) -> None:
+        """The menus list presets afresh each time; only a view that runs one of this name is out of date."""
+        for model in (self.views[name].model for name in ("Live", "File") if name in self.views):
+            if model.selection.name == preset and not model.selection.edited:
+                model.choose(preset)
 
     def _open_take(self, take: Any) -> None:
         model = self.views["Live"].model
@@ -178,12 +185,12 @@ class MainWindow(QWidget):
             return event.ignore()
         self.hide()  # compiling cannot be interrupted, and may have to be waited for
         self._timer.stop()
-        self._remember()
-        with contextlib.ExitStack() as closing:  # in reverse, so Live and its take come first
+        with contextlib.ExitStack() as closing:  # in reverse, so Live and its take come first, whatever fails
             closing.callback(self.loader.shutdown)
             for name in reversed(TABS):
                 if name in self.views:
                     closing.callback(self.views[name].shutdown)
+            self._remember()
 
 
 def _dropped_paths(event: QDropEvent) -> list[Path]:

@@ -72,7 +72,7 @@ class Worker(QObject):
         self._thread = ThreadPoolExecutor(1, "rtfilter-ui")
         self._jobs: list[Job] = []
         self._closed = False
-        self.posted.connect(self._receive, Qt.ConnectionType.QueuedConnection)  # type: ignore[call-arg]
+        self.posted.connect(self._receive, Qt.ConnectionType.QueuedConnection)
 
     @property
     def busy(self) -> bool:

@@ -2,6 +2,7 @@
 
 import numpy as np
 from PyQt6.QtCore import QSignalBlocker, Qt, QTimer, pyqtSignal
+from PyQt6.QtGui import QHideEvent
 from PyQt6.QtWidgets import QSlider, QWidget
 
 from rtfilter.io.player import Player
@@ -49,6 +50,11 @@ class Transport(QWidget):
         self._timer.timeout.connect(self._follow)
         self.worker.failed.connect(lambda: self._show_playing(False))
         timeline.seek_requested.connect(self.seek)
+        timeline.selection_changed.connect(lambda: self._resume() if self.loop.isChecked() else None)
+
+    def hideEvent(self, event: QHideEvent | None) -> None:
+        if self.playing and event and not event.spontaneous():  # another tab, but not a minimised window
+            self.set_playing(False)
 
     @property
     def playing(self) -> bool:

@@ -6,6 +6,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import platformdirs
@@ -79,7 +80,7 @@ class Preview:
     def seconds(self) -> float:
         return self.length / self.rate
 
-    def fill(self, pieces: Iterable[tuple[np.ndarray, ...]], growing: Growing) -> None:
+    def fill(self, pieces: Iterable[tuple[Any, ...]], growing: Growing) -> None:
         for original, cleaned, *_ in pieces:
             for tape, samples in (self._original, original), (self._cleaned, cleaned):
                 tape.append(self._centred(samples))
@@ -142,6 +143,9 @@ def preview_cleaning(path: Path, options: Options, growing: Growing) -> Preview:
         preview, chain = Preview(run.source, len(run.channels)), run.cleaner.chain
         preview.fill(run.pieces(), growing)
     preview.readings = [chain.readings(index) for index in range(len(chain.stages))]
+    for readings in preview.readings:
+        if "frequency_hz" in readings:  # hum may have stopped before the end
+            readings["frequency_hz"] = run.hum[0] or 0.0
     if chain.resets:
         preview.notices.append(f"a stage ran away and was reset {chain.resets} times")
     return preview

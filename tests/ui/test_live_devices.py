@@ -49,6 +49,10 @@ def test_virtual_mic_one_switch_gives_other_programs_the_clean_sound(sound_serve
     click(view.panel.clean_microphone)
     (microphone,) = (name for name in set(sound_server.names("sources")) - before if not name.endswith(".monitor"))
     eventually_hears(sound_server, microphone, tone=True, hum=False)
+    listing = sound_server.pactl("list", "short", "sources").splitlines()
+    choose(view.panel.channel, "2")  # a new session, but a call must keep the very same device
+    indices = {line.split()[0] for line in sound_server.pactl("list", "short", "sources").splitlines()}
+    assert indices == {line.split()[0] for line in listing} and view.live.session.virtual_microphone
     click(view.panel.rescan)
     assert "Clean microphone" not in entries(view.panel.input)
     view.window().close()

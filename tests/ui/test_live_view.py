@@ -11,7 +11,7 @@ from PyQt6.QtTest import QTest
 
 from benchmarks.window_driver import run_for, run_until, settle
 from rtfilter.io import devices
-from rtfilter.preset_files import load_preset, preset_names, user_folder
+from rtfilter.preset_files import load_preset, preset_names, save_preset, user_folder, user_preset_path
 from rtfilter.ui.theme import theme
 from tests.ui.user import CONTROL, LEFT, choose, click, enter, from_menu, plotted_db, press, tone_db
 
@@ -37,8 +37,8 @@ def hum_removed_db(view):
 
 
 def test_first_start_without_a_microphone_shows_the_demo_losing_its_hum(open_window):
-    view = open_window().views["Live"]
-    assert "No microphone" in view.banner.text
+    view = open_window(clean_microphone=True).views["Live"]
+    assert "No microphone" in view.banner.text and not view.panel.clean_microphone.isChecked()
     assert running(view) == ["hum", "speech"] and view.presets.buttons["voice"].isChecked()
     run_until(lambda: hum_removed_db(view) > 25)
     run_until(lambda: view.panel.levels.hum.text().startswith(("Hum at 50.0", "Hum at 49.9")))
@@ -227,6 +227,11 @@ def test_listening_and_calls_say_what_is_missing(view, monkeypatch):
 def test_train_view_sends_its_preset_to_the_live_view(view):
     window = view.window()
     press(window, Qt.Key.Key_3, CONTROL)
-    window.views["Train"].listen_requested.emit("nlms")
+    save_preset("nlms", user_preset_path("mine"))
+    window.views["Train"].listen_requested.emit("mine")
     settle(window)
-    assert view.isVisible() and running(view) == ["nlms"]
+    assert view.isVisible() and running(view) == ["nlms"] and view.live.listen is None
+    save_preset("hum", user_preset_path("mine"), overwrite=True)
+    window.views["Train"].preset_saved.emit("mine")
+    settle(window)
+    assert running(view) == ["hum"]

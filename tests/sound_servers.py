@@ -113,9 +113,9 @@ class PulseAudio(Server):
         self.modules[name] = self.pactl("load-module", module, f"{kind}_name={name}", label, *arguments)
         wait_for(lambda: name in self.names(f"{kind}s"), name)
 
-    def add_speakers(self, name, label, rate=RATE, channels=2):
+    def add_speakers(self, name, label, rate=RATE, channels=2, options=""):
         """What they play can be recorded from NAME.monitor."""
-        shape = f"format=float32le rate={rate} channels={channels} norewinds=1"
+        shape = f"format=float32le rate={rate} channels={channels} norewinds=1 {options}"
         self._load(name, "sink", "module-null-sink", label, shape)
 
     def add_microphone(self, name, label, rate=RATE, channels=1):
@@ -127,16 +127,16 @@ class PulseAudio(Server):
     def unplug(self, name):
         self.pactl("unload-module", self.modules.pop(name))
 
-    def _pacat(self, mode, device, rate, channels, file):
+    def _pacat(self, mode, device, rate, channels, *options):
         shape = f"--raw --format=float32le --rate={rate} --channels={channels} --latency-msec=100"
-        return self.spawn("pacat", mode, f"--device={device}", *shape.split(), file)
+        return self.spawn("pacat", mode, f"--device={device}", *shape.split(), *options)
 
-    def play(self, samples, into="mic", rate=RATE):
+    def play(self, samples, into="mic", rate=RATE, options=()):
         """Starts to play (frames,) or (frames, channels) into a microphone or speakers. Returns the process."""
         file = self.folder / f"{secrets.token_hex(4)}.raw"
         np.asarray(samples, "<f4").tofile(file)
         sink = f"{into}_feed" if f"{into}_feed" in self.modules else into
-        return self._pacat("--playback", sink, rate, np.size(samples) // len(samples), file)
+        return self._pacat("--playback", sink, rate, np.size(samples) // len(samples), *options, file)
 
     def record(self, source, seconds, rate=RATE):
         """Mono samples, as another program gets them."""

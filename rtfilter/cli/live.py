@@ -64,6 +64,7 @@ def live(
 
     if record is not None:
         take_paths(record, overwrite)
+    _show("Getting ready; the first start compiles, and takes longer", quiet)
     session = LiveSession(reference=reference_channel or reference, **setup)
     session.chain.strength, session.listen = strength, listen
     stop = threading.Event()
@@ -116,9 +117,14 @@ def _attend(session: "LiveSession", stop: threading.Event, seconds: float | None
         for role in lost - health.lost.keys():
             say(f"The {role} is back.")
         notices, lost = current, set(health.lost)
-        if sys.stderr.isatty() and not quiet:
-            click.echo(f"\r{_status(session)}\033[K", nl=False, err=True)
+        _show(_status(session), quiet)
         time.sleep(REFRESH_S)
+
+
+def _show(line: str, quiet: bool) -> None:
+    """On a terminal only, where the next line replaces it."""
+    if sys.stderr.isatty() and not quiet:
+        click.echo(f"\r{line}\033[K\r", nl=False, err=True)
 
 
 def _readings(session: "LiveSession") -> list[dict[str, Any]]:

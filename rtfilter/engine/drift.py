@@ -21,18 +21,18 @@ class Drift(Struct):
         self.windows = 0
         self.doubted = False
 
-    def observe(self, offset: float, elapsed: float) -> bool:
-        """Takes a window's offset, `elapsed` seconds after the last. Returns whether the line had to jump to it."""
+    def observe(self, offset: float, elapsed: float) -> None:
+        """Takes a window's offset, `elapsed` seconds after the last."""
         self.offset += self.slope * elapsed
         error = offset - self.offset
         if not self.windows or abs(error) > JUMP_S:
             self.doubted = self.windows > 0 and not self.doubted  # one odd window is a stall that may be made up
             if self.doubted:
-                return False
+                return
             if self.windows < SETTLING:
                 self.windows, self.slope, self.variance = 1, np.float64(0), np.float64(0)
             self.offset = np.float64(offset)
-            return True
+            return
         self.doubted = False
         self.windows = n = min(self.windows + 1, MEMORY)
         gain = 2 * (2 * n - 1) / (n * (n + 1))
@@ -40,7 +40,6 @@ class Drift(Struct):
         self.slope = min(max(self.slope + 6 / (n * (n + 1)) * error / elapsed, -MAX_DRIFT), MAX_DRIFT)
         if n > 2:
             self.variance += ((1 - gain) * error**2 - self.variance) / (n - 2)
-        return False
 
     def believed(self) -> float:
         """The drift, or exactly 0 while the clocks may be one, because a canceller feels even a part in a million."""

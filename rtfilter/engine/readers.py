@@ -16,8 +16,7 @@ MAX_DELAY_S = 0.2
 SKIP_S = 0.02  # a larger surplus of delay is skipped, a smaller one is played off
 MAX_BEND = 0.003  # 5 cents of pitch, to play off a surplus
 PULL_S = 1.0  # the time constant of that
-SLACK_S = 0.002  # by which an aligned reader may be off before it is pulled
-ALIGNED_BEND = 2e-5  # slow enough for a canceller to follow
+SLACK_S = 0.006  # by which an aligned reader may be off: any move makes a canceller learn anew
 
 
 class Reader(Struct):
@@ -124,10 +123,10 @@ class Follower(Reader):
         if elapsed < WINDOW_S:
             return
         if head > self.window_head and self.own_origin < np.inf:  # a writer that stands still says nothing
-            jumped = self.drift.observe(self.own_origin - self.writer_origin, elapsed)
+            self.drift.observe(self.own_origin - self.writer_origin, elapsed)
             if not self.aligned:
                 self.choose_delay()
-            self.aim((before / self.rate + self.drift.offset - self.delay) * ring.rate, jumped)
+            self.aim((before / self.rate + self.drift.offset - self.delay) * ring.rate)
         self.window_start, self.window_head, self.window_gaps = self.frames, head, self.gaps
         self.own_origin = self.writer_origin = np.float64(np.inf)
         self.lead = np.float64(-np.inf)
@@ -146,10 +145,10 @@ class Follower(Reader):
                 chosen = max(chosen, need)
         self.delay = min(chosen, MAX_DELAY_S) + self.margin + self.interpolator.reach / self.ring.rate
 
-    def aim(self, target: float, jumped: bool) -> None:
+    def aim(self, target: float) -> None:
         error = (target - self.position) / self.ring.rate
         if self.aligned:
-            skips, bend = jumped, ALIGNED_BEND * np.sign(error) * (abs(error) > SLACK_S)
+            skips, bend = abs(error) > SLACK_S, 0.0
         else:
             skips = abs(error) > SKIP_S or (error < -self.margin and self.gaps > self.window_gaps)
             bend = min(max(error / PULL_S, -MAX_BEND), MAX_BEND)

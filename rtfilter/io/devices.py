@@ -9,7 +9,7 @@ from typing import Any, Literal
 from rtfilter.errors import RtfilterError
 from rtfilter.io import portaudio
 from rtfilter.io.portaudio import JACK
-from rtfilter.io.sound_server import OWN_PREFIX, ServerError, connect
+from rtfilter.io.sound_server import OWN_PREFIX, SIDES, ServerError, connect
 
 Kind = Literal["input", "output"]
 
@@ -49,12 +49,11 @@ def server_device(entry: Any, kind: Kind, is_default: bool = False) -> Device:
 def _server_devices(kind: Kind) -> list[Device]:
     try:
         with connect() as server:
-            info = server.server_info()
-            if kind == "input":
-                entries, default = server.source_list(), os.environ.get("PULSE_SOURCE", info.default_source_name)
-            else:
-                entries, default = server.sink_list(), os.environ.get("PULSE_SINK", info.default_sink_name)
-            return [server_device(entry, kind, entry.name == default) for entry in entries]
+            side = SIDES[kind]
+            with portaudio.LOCK:  # opening a stream sets this variable for a moment
+                chosen = os.environ.get(f"PULSE_{side.upper()}")
+            default = chosen or getattr(server.server_info(), f"default_{side}_name")
+            return [server_device(entry, kind, entry.name == default) for entry in getattr(server, f"{side}_list")()]
     except ServerError:
         return []
 

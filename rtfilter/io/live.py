@@ -1,5 +1,6 @@
 """Live cleaning: one input through a chain, to plots, takes, a monitor and a virtual microphone."""
 
+import atexit
 import functools
 import os
 from collections.abc import Callable, Sequence
@@ -36,7 +37,7 @@ USUAL_RATE = 48000
 MARGIN_S = {JACK: 0.0015, SERVER: 0.01, DEMO.host: 0.06}  # by host: spare delay against late callbacks
 USUAL_MARGIN_S = 0.005
 # A reference device is read this late. The input waits a little longer, as a canceller needs the reference first.
-REFERENCE_DELAY_S, REFERENCE_LEAD_S = 0.03, 0.005
+REFERENCE_DELAY_S, REFERENCE_LEAD_S = 0.03, 0.01
 
 
 class LiveSession:
@@ -125,7 +126,7 @@ class LiveSession:
         picks = [channel - 1 for channel in self.channels]
         reference_picks = [self.reference - 1] if isinstance(self.reference, int) else []
         # Asked for fewer channels than it has, a sound server or Windows would mix them.
-        opened = self.input.channels if self.input.host != "ALSA" else max(picks + reference_picks) + 1
+        opened = max(picks + reference_picks) + 1 if self.input.host in ("ALSA", JACK) else self.input.channels
         self.capture = Capture(self.chain.runner, self._ring, opened, picks, reference_picks, follower, wait)
         if self.input == DEMO:
             return [DemoStream(self.capture, self.rate, self._block)]
@@ -138,10 +139,12 @@ class LiveSession:
         except BaseException:
             self.close()
             raise
+        atexit.register(self.close)  # later than sounddevice's own handler, so it runs first
         return self
 
     def close(self) -> None:
         """Finishes any take, removes the virtual microphone and closes every stream."""
+        atexit.unregister(self.close)
         try:
             self.stop_recording()
         finally:

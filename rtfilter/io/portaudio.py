@@ -77,8 +77,6 @@ def start_stream(kind: str, endpoint: "Endpoint", environment: Mapping[str, str]
             kind, channels=endpoint.channels, dtype="float32", callback=callback, userdata=userdata, **options
         )
         _OPEN[stream] = endpoint
-        atexit.unregister(shut_down)
-        atexit.register(shut_down)  # after sounddevice's own handler, so that it runs before it
         try:
             stream.start()
         except BaseException:

@@ -7,6 +7,7 @@ from typing import Any
 
 from rtfilter.errors import RtfilterError
 
+SIDES = {"input": "source", "output": "sink"}  # the server's words for devices
 TAG = "rtfilter.stream"  # the property that tells our streams apart
 OWN_PREFIX = "rtfilter_clean"  # names the devices of the virtual microphone
 
@@ -68,7 +69,7 @@ def hold_in_place(server: Any, kind: str, device_name: str, tag: str) -> bool:
     """Moves the tagged stream back if the server has moved it, as on a new default. False if that cannot be done."""
     import pulsectl
 
-    side, clients = ("source", "source_output") if kind == "input" else ("sink", "sink_input")
+    side, clients = SIDES[kind], "source_output" if kind == "input" else "sink_input"
     places = {
         client.index: getattr(client, side)
         for client in getattr(server, f"{clients}_list")()

@@ -1,5 +1,6 @@
 """A stream on one device, which it never leaves, and can return to."""
 
+import math
 import os
 import secrets
 from collections.abc import Callable
@@ -10,10 +11,10 @@ from rtfilter.errors import RtfilterError
 from rtfilter.io import portaudio
 from rtfilter.io.devices import SERVER, WASAPI, Device, find_device
 from rtfilter.io.portaudio import JACK
-from rtfilter.io.sound_server import TAG
+from rtfilter.io.sound_server import SIDES, TAG
 
 JACK_STOPPED = "JACK has stopped, and PortAudio cannot rejoin it; start JACK, then start rtfilter again"
-BLOCK_S = 0.005
+BLOCK_S, MIN_BLOCK_BITS = 0.005, 4
 SERVER_BUFFER_S = 0.04  # a sound server's clients are not real-time threads, and crackle with much less
 
 
@@ -49,11 +50,15 @@ class Stream:
         name, host, environment = device.name, device.host, {}
         if host == SERVER:
             name, host = "pulse", "ALSA"
-            options = {"latency": SERVER_BUFFER_S, "blocksize": self.block or round(BLOCK_S * self.rate)}
+            # A power of two, like PipeWire's own blocks, or the callbacks' times beat against them.
+            block = self.block or 1 << max(round(math.log2(BLOCK_S * self.rate)), MIN_BLOCK_BITS)
+            options = {"latency": SERVER_BUFFER_S, "blocksize": block}
             # PipeWire honours dont-reconnect; PulseAudio moves a stream anyway, which the watcher then undoes.
             properties = f"application.name=rtfilter {TAG}={tag} node.dont-reconnect=true"
+            if self.endpoint.channels == device.channels:
+                properties += " stream.dont-remix=true"  # or PipeWire mixes an interface's numbered channels
             environment = {
-                "PULSE_SOURCE" if device.kind == "input" else "PULSE_SINK": device.name,
+                f"PULSE_{SIDES[device.kind].upper()}": device.name,
                 "PULSE_PROP_OVERRIDE": f"{os.environ.get('PULSE_PROP_OVERRIDE', '')} {properties}",
             }
         elif host == WASAPI:
@@ -74,6 +79,8 @@ class Stream:
                 f"({error.args[0].rpartition(': ')[2]}); its own rate is {device.rate:g} Hz, or it may be in use"
             ) from error
         self.tag, self.latency_s = tag, self._stream.latency
+        if device.host == SERVER and device.kind == "input":  # its buffer is room for a backlog, and normally empty
+            self.latency_s = options["blocksize"] / self.rate
 
     def _index(self, name: str, host: str) -> int:
         for _ in range(2):

@@ -97,7 +97,7 @@ def test_devices_that_only_portaudio_lists_are_rescanned_in_place_and_found_agai
         for interrupt in session.rescan, session._inputs[-1].close:
             interrupt()
             wait_for(lambda frames=session.frames: session.frames > frames + RATE // 4 and not session.health().lost)
-            assert len(jack.ports("PortAudio")) == 4
+            assert len(jack.ports("PortAudio")) == 3  # one input and two outputs
 
 
 def test_bluetooth_a_16_khz_mono_microphone_plays_on_a_48_khz_output(pulseaudio):
@@ -115,6 +115,16 @@ def test_channels_and_the_reference_channel_are_the_ones_named(pulseaudio):
         assert session.channels == (2,)
         wait_for(lambda: hears(session, 3000) and level_db(session.recent(RATE // 4)[1], 700) < -20)
         assert level_db(session.recent(RATE // 4)[1], 3000) > -3
+
+
+def test_the_numbered_channels_of_an_audio_interface_are_not_mixed(pipewire):
+    layout = "aux0,aux1,aux2,aux3"
+    pipewire.add_speakers("desk", "Mixing desk", channels=4, options=f"channel_map={layout}")
+    sound = np.column_stack([tones(hz, 30) for hz in (500, 1000, 1500, 2000)])
+    pipewire.play(sound, "desk", options=[f"--channel-map={layout}"])
+    with LiveSession("desk.monitor", [], channels=[3]) as session:
+        wait_for(lambda: hears(session, 1500))
+        assert level_db(session.recent(RATE // 4)[0], 500) < -40
 
 
 def test_howl_nothing_plays_unasked_and_the_monitor_plays_what_is_chosen(pulseaudio):

@@ -55,6 +55,7 @@ class Comb(Struct):
     def __init__(self, harmonics: int, longest_window: int) -> None:
         self.on, self.between = zeros(harmonics, np.complex128), zeros(harmonics, np.float64)
         self.power = np.float64(0)  # of the whole window without its offset, as a squared amplitude like the others
+        self.slope_noise = np.float64(0)  # as between[0], but a geometric mean: right for a spectrum that falls steeply
         self.even, self.odd = zeros(whole_groups(longest_window // 2 + 1)), zeros(whole_groups(longest_window // 2 + 1))
         self.sums = zeros((2 * harmonics + 2, 2, LANES))
         self.lanes = zeros((2, LANES))
@@ -110,6 +111,7 @@ class Comb(Struct):
                 imag_b, next_imag_b = next_imag_b, twice_b * next_imag_b - imag_b
         scale = 8 * half * frequency / (PERIODS * math.pi)
         below, floor = power(self.bin(1) * scale), ROUNDING * self.power + TINY
+        self.slope_noise = math.sqrt(below * power(self.bin(3) * scale)) + floor
         for k in range(count):
             above = power(self.bin(2 * k + 3) * scale)
             self.on[k], self.between[k] = self.bin(2 * k + 2) * scale, (below + above) / 2 + floor

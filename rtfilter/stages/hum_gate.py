@@ -12,7 +12,7 @@ ORDER = 12  # enough to notch the partials that a voice has below 500 Hz
 MEMORY = 64  # samples from which the whitening filter is learned
 SMOOTHING = 0.1  # over half a mains period
 SHUT_RATIO = 5.0  # a voice that happens to cancel the strongest harmonic stays below this
-TRUSTING_RATIO = 3.0
+TRUSTING_RATIO = 3.0  # where the strongest is the fundamental, which no voice reaches
 
 
 class Gate(Struct):

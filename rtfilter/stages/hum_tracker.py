@@ -12,6 +12,7 @@ import numpy as np
 
 from rtfilter.engine.arrays import zeros
 from rtfilter.engine.struct import Struct
+from rtfilter.stages.hum_agility import Ripple, Unrest
 from rtfilter.stages.hum_comb import TINY, Comb, power, turn_harmonics, window_samples
 from rtfilter.stages.hum_search import Search, harmonics_below_nyquist
 
@@ -25,9 +26,6 @@ HARMONIC_WALK = 1e-5  # as a share of the harmonic's power
 FORGET_S = 20.0  # so that an empty harmonic is never quite ruled out
 SETTLING = 1e-4  # over age**4, joins HZ_WALK: young phasors soak up errors that belong to the frequency
 
-UNREST_S = 0.1  # the errors of this long must agree before a walk is widened
-UNREST = 10.0  # variance a second for each squared error: enough to catch up within a few frames
-LONE_SCORE = 2.0  # the most squared deviations that one harmonic can add, and so a voice that has landed on one
 HZ_CALM_S, GAIN_CALM_S = 2.0, 0.5  # restless grids stay restless, whereas gains jump and settle
 
 PRIOR_SLOPE = 1.5  # the power expected of a harmonic not yet measured falls as its number to this power
@@ -55,18 +53,6 @@ RIVAL = 2.0  # hum of the other nominal frequency must be this much stronger to 
 MISSED_SHARE = 0.25
 
 
-class Unrest(Struct):
-    """Extra process noise for a Kalman filter whose errors keep the same sign."""
-
-    def __init__(self, calm_s: float, hop_s: float) -> None:
-        self.smoothing, self.decay = np.float64(hop_s / UNREST_S), np.float64(1 - hop_s / calm_s)
-        self.trend, self.walk = np.float64(0), np.float64(0)
-
-    def notice(self, error: float, variance: float) -> None:
-        self.trend += self.smoothing * (error / math.sqrt(variance) - self.trend)
-        self.walk = max(self.walk * self.decay, UNREST * min(self.trend**2 - LONE_SCORE, 1.0) * error**2)
-
-
 class Tracker(Struct):
     """`phasors[:count]` are the harmonics at the start of the coming hop. `count` is 0 while there is no hum."""
 
@@ -78,6 +64,7 @@ class Tracker(Struct):
         self.nominal_hz, self.hz, self.power, self.age_s = (np.float64(0) for _ in range(4))
         self.phase_variance, self.covariance, self.hz_variance, self.gain_variance = (np.float64(0) for _ in range(4))
         self.hz_unrest, self.gain_unrest = Unrest(HZ_CALM_S, hop_s), Unrest(GAIN_CALM_S, hop_s)
+        self.ripple = Ripple(hop_s)
         self.absent_s, self.support, self.against, self.shape_s = (np.float64(0) for _ in range(4))
         self.phasors, self.trends, self.trusted = (zeros(harmonics, np.complex128) for _ in range(3))
         self.variances, self.noise, self.doubts, self.unconfirmed_s = (zeros(harmonics, np.float64) for _ in range(4))
@@ -88,7 +75,9 @@ class Tracker(Struct):
         lever = 2 * math.pi * found.age_s
         self.hz_variance, self.gain_variance = found.hz_variance, 0.0
         self.covariance, self.phase_variance = lever * self.hz_variance, lever * lever * self.hz_variance
-        self.hz_unrest.trend = self.hz_unrest.walk = self.gain_unrest.trend = self.gain_unrest.walk = 0.0
+        self.hz_unrest.restart()
+        self.gain_unrest.restart()
+        self.ripple.restart()
         self.absent_s, self.shape_s, self.support = 0.0, 0.0, 1.0
         self.against = GONE_EVIDENCE - BACK_EVIDENCE  # the search hears aliases too, which the first frame rules out
         expected = found.power * (max(level / found.power, 1.0) ** PRIOR_FROM_LEVEL if found.quick else 1.0)
@@ -172,12 +161,13 @@ class Tracker(Struct):
     def common_errors(self, slip_variance: float) -> tuple[float, float, float, float]:
         """The frame's errors of phase and of gain, each with its variance. Leaves each harmonic's in `doubts`."""
         on, between, phasors, variances = self.comb.on, self.comb.between, self.phasors, self.variances
-        noise, doubts = self.noise, self.doubts
+        noise, doubts, slope_noise = self.noise, self.doubts, self.comb.slope_noise
         release, gain_variance = self.hop_s / NOISE_RELEASE_S, self.gain_variance
         slip, slip_weight, gain, gain_weight = 0.0, TINY, 0.0, TINY
         for k in range(self.count):
             number, line, error = k + 1.0, power(phasors[k]), on[k] - phasors[k]
-            noise[k] = max(between[k], noise[k] + release * (between[k] - noise[k]))
+            beside = between[k] if k else slope_noise
+            noise[k] = max(beside, noise[k] + release * (beside - noise[k]))
             # A partial that lands on the harmonic leaves no trace beside it. What cannot be explained is noise too.
             explained = variances[k] + line * (number * number * slip_variance + gain_variance)
             doubts[k] = max(OVERLAP * noise[k], power(error) - explained)
@@ -192,6 +182,7 @@ class Tracker(Struct):
         on, phasors, trends, variances = self.comb.on, self.phasors, self.trends, self.variances
         noise, doubts, hop_s = self.noise, self.doubts, self.hop_s
         young, total = 1 / (YOUNG_HOLD_SHARE * (self.shape_s + 1)), 0.0
+        self.ripple.notice((on[0] - gain * phasors[0]) * self.direction().conjugate(), doubts[0] + self.comb.between[0])
         for k in range(self.count):
             number, phasor = k + 1.0, gain * phasors[k]
             line, error = power(phasor), on[k] - phasor
@@ -207,16 +198,24 @@ class Tracker(Struct):
             pairs += min(power(trends[k - 1]), power(trends[k])) > AGREEMENT
         self.power, self.shape_s = total, self.shape_s + hop_s if pairs < CHANGED_PAIRS else 0.0
 
+    def direction(self) -> complex:
+        return self.phasors[0] * (1 / math.sqrt(power(self.phasors[0]) + TINY))
+
     def predict(self, wave: np.ndarray) -> None:
         """Fills `wave` with the hum that is to come, leaving out harmonics that may be no more than noise."""
         phasors, variances, trusted, count = self.phasors, self.variances, self.trusted, 0
         for k in range(self.count):
             share = max(1 - (variances[k] / (power(phasors[k]) + TINY)) ** 2, 0.0)
             trusted[k], count = phasors[k] * share, k + 1 if share else count
+        trusted[0] += self.ripple.expected() * self.direction()
         self.comb.synthesise(trusted[:count], 2 * math.pi * self.hz / self.rate, wave)
 
     def turn_round(self, seconds: float) -> None:
         """Reverses time, about a moment this long after the one that the phasors describe. Runs in Python."""
         turn = cmath.rect(1.0, 2 * math.pi * self.hz * seconds) ** np.arange(1, self.phasors.size + 1)
-        self.phasors[:], self.trends[:] = np.conj(self.phasors * turn), 0
+        self.phasors[:], self.trends[:], self.ripple.past[:] = (
+            np.conj(self.phasors * turn),
+            0,
+            np.conj(self.ripple.past),
+        )
         self.covariance = -self.covariance

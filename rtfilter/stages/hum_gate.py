@@ -33,6 +33,12 @@ class Gate(Struct):
     def restart(self) -> None:
         self.samples, self.ready, self.shut = 0, False, False
 
+    def interrupt(self) -> None:
+        """The next sample does not follow the last, and what came just before the break is no evidence."""
+        self.samples = 0
+        if not self.shut:
+            self.output_power = 0.0
+
     def learn(self, trusting: bool) -> None:
         """Fits the whitener to the recent residual by Burg's method.
 

@@ -43,17 +43,17 @@ class Search(Struct):
     """Keeps the recent frames of the lowest harmonics, and fits steady lines of one frequency to them.
 
     After a `find` that succeeds, the fields from `quick` to `lines` describe the hum, which was measured `age_s` ago on
-    average. The samples that it listens to trail the stream by `delay_s`.
+    average. The stream's next sample comes `delay_s` after the next that the search would get.
     """
 
-    def __init__(self, nominal_hz: float, rate: float, hop_s: float, delay_s: float) -> None:
+    def __init__(self, nominal_hz: float, rate: float, hop_s: float, delay_s: float, turn: int) -> None:
         self.nominal_hz, self.rate, self.hop_s = np.float64(nominal_hz), np.float64(rate), np.float64(hop_s)
         self.count = min(LINES, harmonics_below_nyquist(nominal_hz, rate))
         self.comb = Comb(LINES, window_samples(2 * math.pi * nominal_hz / rate))
         self.frames, self.usable = 0, 0  # all so far, and the latest that may be searched
         self.on, self.noise = zeros((SPANS[-1], LINES), np.complex128), zeros((SPANS[-1], LINES), np.float64)
         self.directions = zeros((SPANS[-1], 2, LINES))
-        self.spans = constant(SPANS, np.int64)
+        self.spans, self.turn = constant(SPANS, np.int64), turn
         self.aligned, self.weights = zeros((SPANS[-1], LINES), np.complex128), zeros((SPANS[-1], LINES), np.float64)
         self.turns = zeros((2, LINES))
         self.delay_s, self.lag_s = np.float64(delay_s), np.float64(0)
@@ -79,7 +79,8 @@ class Search(Struct):
     def find(self, level: float, quickly: bool) -> bool:
         """Whether there is hum in a signal whose recent power, as a squared amplitude, is `level`."""
         for span in self.spans[::-1]:
-            if span > self.usable or (self.frames - span // 8) % max(span // 4, 1):  # long ones take turns
+            turn = self.turn + (span - VOICE_FRAMES) // 8  # no two long spans, which are costly, fall in one hop
+            if span > self.usable or (self.frames - turn) % max(span // 4, 1):
                 continue
             count, spread_hz = self.count, RANGE_HZ
             self.quick, self.span_s = span < VOICE_FRAMES, span * self.hop_s

@@ -45,7 +45,7 @@ JURY = 32  # the lowest harmonics say whether the hum is still there
 FUNDAMENTAL_VOTES = 4  # no voice can cancel it
 MODEL_ERROR = 0.01  # of the hum's power: differences below this do not vote
 GONE_EVIDENCE, BACK_EVIDENCE = 12.0, 2.0  # log likelihood ratios
-COAST_S = 1.0  # how long the phase is worth keeping through a gap
+COAST_S = 2.0  # how long the phase is worth keeping through a gap
 SUPPORT_S, LEAST_SUPPORT = 2.0, 0.1  # hum that hardly ever shows in the frames is let go
 CONFIRMING = 0.1  # a prediction that leaves less than this share of a harmonic's power is right
 CATCH_UP_S = 0.1  # left to the filters before a search may overrule them
@@ -78,7 +78,7 @@ class Tracker(Struct):
         self.hz_unrest.restart()
         self.gain_unrest.restart()
         self.ripple.restart()
-        self.absent_s, self.shape_s, self.support = 0.0, 0.0, 1.0
+        self.present, self.absent_s, self.shape_s, self.support = True, 0.0, 0.0, 1.0
         self.against = GONE_EVIDENCE - BACK_EVIDENCE  # the search hears aliases too, which the first frame rules out
         expected = found.power * (max(level / found.power, 1.0) ** PRIOR_FROM_LEVEL if found.quick else 1.0)
         for k in range(self.count):

@@ -40,7 +40,7 @@ class PolynomialNetwork(Network):
 
     def run(self, channel: int, first: int) -> None:
         rows, places, curved, terms = self.rows, self.places, self.curved, self.terms
-        own = (len(rows) - len(places)) * CHUNK
+        own, start = (len(rows) - len(places)) * CHUNK, first - first % LANES
         for neuron in range(len(places)):
             left, right, a, b, c = (
                 places[neuron, 0],
@@ -52,12 +52,12 @@ class PolynomialNetwork(Network):
             if curved[neuron]:
                 d, e, f = terms[neuron, 3], terms[neuron, 4], terms[neuron, 5]
                 u_low, u_high, v_low, v_high = terms[neuron, 6], terms[neuron, 7], terms[neuron, 8], terms[neuron, 9]
-                for lane in range(0, CHUNK, LANES):
+                for lane in range(start, CHUNK, LANES):
                     u, v = load(rows, left + lane), load(rows, right + lane)
                     p, q = minimum(maximum(u, u_low), u_high), minimum(maximum(v, v_low), v_high)
                     store(rows, own + lane, a + b * u + c * v + p * (d * q + e * p) + f * q * q)
             else:
-                for lane in range(0, CHUNK, LANES):
+                for lane in range(start, CHUNK, LANES):
                     store(rows, own + lane, a + b * load(rows, left + lane) + c * load(rows, right + lane))
             own += CHUNK
         copy(rows[len(rows) - 1], self.output)

@@ -22,7 +22,7 @@ SCENE_S = 2.7
 STEPS_PER_PERIOD, DENSE_PERIODS, PERIODS = 20, 11, 24
 RUMBLE, OFFSET = 0.05, 0.3  # relative to the speech
 # How far the frequency strays in Hz, the number of harmonics, and their slope: a grid's hum, its buzz, a generator.
-HUMS = 6 * [(0.1, 8, 1.3)] + [(0.035, 49, 1.0), (1.1, 1, 1.0)]
+HUMS = 11 * [(0.1, 8, 1.3)] + 2 * [(0.035, 49, 1.0)] + 3 * [(1.0, 1, 1.0)]
 
 
 def lags(hz: int) -> tuple[int, ...]:

@@ -94,7 +94,7 @@ class RBFOptions(LocalOptions):
     centres: str = parameter(
         "kmeans", "Centres by k-means, at random, or by a self-organising map", choices=("kmeans", "random", "som")
     )
-    output: str = parameter("least-squares", "How the output weights are found", choices=("least-squares", "lms"))
+    solver: str = parameter("least-squares", "How the output weights are found", choices=("least-squares", "lms"))
     grow: bool = parameter(False, "Start with a quarter of the units, and add more where the error is largest")
     prune: bool = parameter(False, "Remove the units that held-out data does not need")
 

@@ -20,8 +20,9 @@ MAX_SNR_DB = 100.0
 ALIGNMENT_FRAMES = 1 << 19
 WHITENING_FLOOR = 1e-3  # of the mean cross-spectrum: keeps empty bands from adding noise to the correlation
 CLEAR_PEAK = 8.0  # deviations; chance reaches about 5 in a million lags
-ALIGNED_SHARE = 0.25  # a response this strong at lag zero is a filter's shape, not a shift
-MIN_LIKENESS = 0.05  # correlation of a pair at about -26 dB SNR
+LONE_PEAK = 0.25  # the most that may lie beside a peak that is a pure shift
+# A pair is one take if the clean signal explains far more than chance would, or a good share, or is there at its level.
+BEYOND_CHANCE, SURELY_RELATED, SAME_LEVEL = 16.0, 0.25, 0.3
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -74,10 +75,14 @@ def _excerpts(noisy: np.ndarray, clean: np.ndarray) -> tuple[np.ndarray, np.ndar
     return x - x.mean(), y - y.mean()
 
 
-def _likeness(x: np.ndarray, y: np.ndarray, delay: int) -> float:
-    x, y = x[max(delay, 0) :], y[max(-delay, 0) :]
-    x, y = x[: len(y)], y[: len(x)]
-    return abs(float(x @ y)) / (math.sqrt(float(x @ x)) * math.sqrt(float(y @ y)) or 1.0)
+def _explained(x: np.ndarray, y: np.ndarray, *delays: int) -> tuple[float, float]:
+    """The share of x's power that copies of y at these delays explain, and the gain of the first copy."""
+    copies = np.zeros((len(delays), len(x)))
+    for copy, delay in zip(copies, delays, strict=True):
+        target, source = copy[max(delay, 0) :], y[max(-delay, 0) :]
+        target[: len(source)] = source[: len(target)]
+    gains = np.linalg.lstsq(copies @ copies.T, copies @ x)[0]
+    return float(gains @ (copies @ x) / (x @ x or 1.0)), float(gains[0])
 
 
 def _delay(noisy: np.ndarray, clean: np.ndarray) -> int:
@@ -89,16 +94,20 @@ def _delay(noisy: np.ndarray, clean: np.ndarray) -> int:
     cross = x_spectrum * y_spectrum.conj()
     magnitude = np.abs(cross)
     response = np.abs(fft.irfft(cross / (magnitude + WHITENING_FLOOR * magnitude.mean() + 1e-300), size))
-    peak = int(response.argmax())
-    delay = peak if peak < len(x) else peak - size
-    clear = response[peak] > CLEAR_PEAK * math.sqrt(np.mean(response**2))
-    if clear and response[0] < ALIGNED_SHARE * response[peak] and _likeness(x, y, delay) > _likeness(x, y, 0):
-        return delay
-    if not clear and _likeness(x, y, 0) < max(MIN_LIKENESS, 4 / math.sqrt(min(len(x), len(y)))):
+    peak, delay = int(response.argmax()), 0
+    if peak and response[peak] > CLEAR_PEAK * math.sqrt(np.mean(response**2)):
+        lag = peak if peak < len(x) else peak - size
+        unshifted, shifted, filtered = (_explained(x, y, *lags)[0] for lags in ([0], [lag], {0, lag - 1, lag, lag + 1}))
+        # A short filter also peaks away from zero, but then no single copy does nearly as well as several.
+        alone = response[0] < LONE_PEAK * response[peak] or filtered - shifted < LONE_PEAK * (filtered - unshifted)
+        delay = lag if alone and shifted > unshifted else 0
+    share, gain = _explained(x, y, delay)
+    by_chance = float(np.mean(magnitude**2)) / (min(len(x), len(y)) * float(x @ x) * float(y @ y) or 1.0)
+    if share <= min(BEYOND_CHANCE * by_chance, SURELY_RELATED) and abs(gain - 1) > SAME_LEVEL:
         raise RtfilterError(
             "the clean signal cannot be found in the noisy one at any shift; they must be the same take, on one clock"
         )
-    return 0
+    return delay
 
 
 def _taper(frames: int) -> np.ndarray:

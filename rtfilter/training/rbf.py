@@ -56,7 +56,7 @@ class Builder:
             Rows(*(part[:: len(part) * options.units // MAX_CELLS + 1] for part in rows))
             for rows in (training, validation)
         )
-        steps = len(OVERLAPS) + GROWTH_ROUNDS * options.grow + options.prune + LMS_EPOCHS * (options.output == "lms")
+        steps = len(OVERLAPS) + GROWTH_ROUNDS * options.grow + options.prune + LMS_EPOCHS * (options.solver == "lms")
         self.report = job.monitor.reporter(steps)
 
     def equations(self, units: Units) -> list[Equations]:
@@ -121,12 +121,12 @@ def fit(options: RBFOptions, job: Job) -> Fit:
     builder = Builder(options, job, training, validation)
     # LMS crawls where wide units are nearly alike.
     tried = {
-        overlap: builder.solved(centres, overlap) for overlap in OVERLAPS[: 1 if options.output == "lms" else None]
+        overlap: builder.solved(centres, overlap) for overlap in OVERLAPS[: 1 if options.solver == "lms" else None]
     }
     overlap, best = min(tried.items(), key=lambda item: item[1].validation)
     best = builder.grown(best, overlap) if options.grow else best
     best = builder.pruned(best) if options.prune else best
-    (centres, widths), weights, *_ = builder.adapted(best.units) if options.output == "lms" else best
+    (centres, widths), weights, *_ = builder.adapted(best.units) if options.solver == "lms" else best
     network = {
         "projection": projection,
         "centres": centres,

@@ -7,6 +7,7 @@ import re
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -199,6 +200,9 @@ def clean_files(
                 advance(index)
                 if finished:
                     finished(outcome)
+    except BrokenExecutor as error:
+        if not cancel.is_set():  # or else Ctrl-C caught a worker while it was starting
+            raise RtfilterError("a worker was killed, perhaps for lack of memory; resume with fewer jobs") from error
     except BaseException:
         cancel.set()
         raise

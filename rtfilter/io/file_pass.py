@@ -11,7 +11,7 @@ from rtfilter.errors import RtfilterError
 from rtfilter.io.file_options import Options, Stretch
 from rtfilter.io.file_reference import ReferenceFile
 from rtfilter.io.signal_files import open_signal
-from rtfilter.io.source import PIPE, PathLike, Source
+from rtfilter.io.source import PathLike, Source
 from rtfilter.preset_files import Preset, default_preset, load_preset
 
 READINGS_S = 2.0  # the longest piece: after each, the chain is asked for the hum that it has found
@@ -60,7 +60,7 @@ def _with_profile(preset: Preset, source: Source, options: Options) -> Preset:
         if options.noise_profile is not None:
             noisy = files.enter_context(open_signal(options.noise_profile, default_rate=source.rate))
             channels = list(range(noisy.channels))
-        elif source.path == PIPE:
+        elif not source.path.is_file():
             raise RtfilterError("a pipe cannot be read twice; give the noise profile as a file")
         else:
             noisy, channels = source, _kept_channels(source, options.reference_channel)
@@ -83,7 +83,7 @@ class Pass:
         self.source, self._reference, self._reference_channel = source, reference, options.reference_channel
         self.channels = _kept_channels(source, options.reference_channel)
         self._start, self._end = _frame_range(options.selection, source)
-        if self._start and not source.is_table and source.path != PIPE and not len(source.read(self._start, 1)):
+        if self._start and not source.is_table and source.path.is_file() and not len(source.read(self._start, 1)):
             raise self._past_the_end()
         references = reference.channels if reference else int(options.reference_channel is not None)
         preset = _choose_preset(source, options)

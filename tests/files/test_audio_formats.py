@@ -178,6 +178,15 @@ def test_a_truncated_file_is_cleaned_as_far_as_it_goes_and_reported(tmp_path, su
     assert any("truncated" in notice for notice in summary.notices)
 
 
+def test_an_mp3_of_unstated_length_is_not_taken_for_truncated(tmp_path):
+    samples = np.concatenate([np.zeros(2 * RATE), np.random.default_rng(5).uniform(-0.3, 0.3, 2 * RATE)])
+    soundfile.write(path := tmp_path / "in.mp3", samples, RATE)
+    path.write_bytes(path.read_bytes().replace(b"Xing", bytes(4), 1))
+    with open_audio(path) as audio:
+        assert audio.frames > 1.2 * len(audio.read())
+        assert not audio.notices
+
+
 def test_damage_inside_a_flac_leaves_the_rest_in_place(tmp_path):
     soundfile.write(path := tmp_path / "in.flac", np.random.default_rng(4).uniform(-1, 1, 4 * RATE), RATE)
     whole, data = read_signal(path)[0], bytearray(path.read_bytes())

@@ -216,7 +216,7 @@ def test_memory_does_not_depend_on_the_files_length(suffix, frames):
         writers = {"npy": np.save, "csv": lambda *what: np.savetxt(*what, "%.4f")}
         writers.get(suffix, lambda *what: soundfile.write(*what, RATE))(name, samples)
         tracemalloc.start()
-        clean_file(name, f"out.{suffix}", preset="hum", rate=RATE, overwrite=True)
+        clean_file(name, f"out.{suffix}", preset="hum", default_rate=500, overwrite=True)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] - peaks[1] < 3 * frames * 4 / 2 + 300_000  # half of what the further samples take as float32

@@ -170,6 +170,7 @@ def test_columns_can_be_chosen_and_a_reference_column_is_left_out(tmp_path):
         ("t;x\n0;987\n1;1.024\n", "thousands"),
         ('t,x\n0,"1,173.60"\n0.001,2\n', "line 2 .* '1,173.60'"),
         ("t,x\n0,#REF!\n0.001,2\n0.002,1\n", "line 2 .* '#REF!'"),
+        ("t,x\n#DIV/0!,1\n0.001,2\n0.002,1\n", "line 2 .* '#DIV/0!'"),
         ("t,x\n0,1\nlost,2\n0.002,1\n", "line 3 .* 'lost'"),
         ("t,x,y\n0,1 mV,1\n0.001,2 mV,5\n", "line 2 .* '1 mV'"),
         ('t,x,note\n0,1,"open\n0.001,2,\n', "quote"),

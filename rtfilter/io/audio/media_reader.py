@@ -88,11 +88,13 @@ class MediaFile(AudioFile):
         self.set_encoding(encoding, bits)
         timed = stream.duration is not None  # or else the length is that of the longest track
         seconds = stream.duration * stream.time_base if timed else (container.duration or 0) / av.time_base
-        # These have no header to state a length, so FFmpeg guesses one.
-        self._promises = (timed or len(container.streams) == 1) and container.format.name not in ("ogg", "aac")
+        # Elsewhere FFmpeg guesses the length. An MP3 that states it also states its encoder's delay.
+        format = container.format.name.split(",")[0]
+        stated = format in ("flac", "mov", "matroska") or (format == "mp3" and bool(stream.start_time))
+        self._promises = stated and (timed or len(container.streams) == 1)
         self.frames = round(seconds * self.rate) or None
-        self._is_mp4 = "mp4" in container.format.name
-        self._stated_exactly = self.codec == "flac" and container.format.name == "flac"
+        self._is_mp4 = format == "mov"
+        self._stated_exactly = format == "flac"
 
     def _frames(self) -> Iterator[Any]:
         packets = self._container.demux(main_audio(self._container))

@@ -13,7 +13,7 @@ from rtfilter.io.tables.grid import MAX_COLUMNS
 
 SPACES = " "  # as a separator: any run of blanks
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)
-COMMENT = ("#", "%", "//")
+_COMMENT = re.compile(r"\s*(%|//|#(?!N/A|NV\b|[A-Z/0]+[!?]))")  # but not a spreadsheet's #N/A or #DIV/0!
 NUMBERS_SHARE = 0.25  # of its cells make a column one of numbers, whose other cells are then faults
 HEADER_REACH = 20  # rows; numbers this close above a header belong to the title
 
@@ -39,7 +39,7 @@ def join(cells: Sequence[str], separator: str) -> str:
 
 
 def is_comment(line: str) -> bool:
-    return line.lstrip().startswith(COMMENT) and not line.lstrip().upper().startswith(("#N/A", "#NV"))
+    return bool(_COMMENT.match(line))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,7 +91,8 @@ def _comma_is_decimal(path: Path, lines: Sequence[str]) -> bool:
 
 
 def _decimal_mark(path: Path, columns: Sequence[Sequence[str]], given: str | None) -> str:
-    marks = collections.Counter(re.sub(r"[^.,]", "", cell)[-1:] for column in columns for cell in column)
+    found = (re.sub(r"[^.,]", "", cell) for column in columns for cell in column)
+    marks = collections.Counter(both[-1] for both in found if both and both.count(both[-1]) == 1)
     decimal = given or ("," if marks[","] > marks["."] else ".")
     for column in columns if given is None else ():
         marked = [cell for cell in column if decimal in cell]

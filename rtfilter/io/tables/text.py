@@ -143,6 +143,8 @@ class TextTable(GridTable):
         for place, fault in self._faults.items() if not self.options.columns else ():
             if not (read[place] or place in layout.stamps or names_no_signal(layout.names[place])):
                 raise self._no_number(*fault)
+        if footer and not read.any():
+            raise self._no_number(*footer)
         if footer:
             self.notice(f"the lines from {footer[0] + 1} on hold no samples, and are left as they are")
         if empty and len(layout.names) == 1:

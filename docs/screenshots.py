@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
 import soundfile
-from PIL import Image
 
 from benchmarks.window_driver import fresh_window, run_for, run_until, settle, view
 from rtfilter.io.devices import DEMO
@@ -16,13 +16,13 @@ from rtfilter.ui.theme import theme
 
 SIZE = (1280, 720)
 RATE = 48000
-SHOWN = {"live": "dark", "learning": "light", "spectrogram": "dark", "file": "light", "train": "light", "lab": "dark"}
+PAUSE_PEAK = 0.04
+SHOWN = {"live": "dark", "learning": "light", "file": "light", "train": "light", "lab": "dark"}
 
 
 def _live_scenes(window: MainWindow) -> Iterator[str]:
     live = view(window, "Live")
     run_until(lambda: live.live.session.frames > 4 * RATE)
-    run_until(lambda: live.panel.levels.after.level_db > -20)  # during a word
     yield "live"
     live.presets.buttons["voice"].click()
     settle(window)
@@ -33,7 +33,7 @@ def _live_scenes(window: MainWindow) -> Iterator[str]:
     live.editor.toggle.click()
     live.plots.pages.buttons["filter"].click()
     settle(window)
-    run_for(8)
+    run_for(25)
     yield "learning"
     live.start.click()
 
@@ -70,13 +70,9 @@ def _lab_scenes(window: MainWindow) -> Iterator[str]:
     yield "lab"
 
 
-def _save(window: MainWindow, path: Path) -> None:
-    """With a palette, which makes the file a third of the size."""
-    window.grab().save(str(path))
-    with Image.open(path) as picture:
-        picture.convert("RGB").quantize(255, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE).save(
-            path, optimize=True
-        )
+def _await_pause(live: Any) -> None:
+    """Between words the waveform shows hum going in and nothing coming out."""
+    run_until(lambda: np.abs(live.plots.waveform.columns()["Output: Amplitude"]).max() < PAUSE_PEAK)
 
 
 @click.command()
@@ -93,7 +89,9 @@ def command(out: Path, everything: bool, projector: bool) -> None:
                     theme().set(scheme, projector)
                     settle(window)
                     run_for(0.1)
-                    _save(window, out / (f"{name}-{scheme}.png" if everything else f"{name}.png"))
+                    if name == "live":
+                        _await_pause(window.views["Live"])
+                    window.grab().save(str(out / (f"{name}-{scheme}.png" if everything else f"{name}.png")), quality=0)
 
 
 if __name__ == "__main__":

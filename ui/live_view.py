@@ -1,6 +1,6 @@
 """The Live view: clean a microphone, watch it, record it and offer it to other programs."""
 
-from PyQt6.QtCore import pyqtSignal
+from PyQt6.QtCore import QSize, pyqtSignal
 from PyQt6.QtGui import QIcon
 from PyQt6.QtWidgets import QWidget
 
@@ -35,6 +35,7 @@ class LiveView(QWidget):
         self.start = button("Start", self._toggle_running, "primary", "Start or stop the input")
         self.record = button("", self._toggle_recording, tip="Record the cleaned and the raw sound [Ctrl+R]")
         self._record_icon = icon("record")
+        self.record.setIconSize(QSize(14, 14))  # no taller than the text
         add_key(self.start, "Space")
         reserve(self.start, "Start")
         reserve(self.record, "■ Stop 000:00")

@@ -277,6 +277,9 @@ class Plot(QFrame):
         across = clock_text(x, 2) if self._axes["bottom"].clock else _with_unit(x, self.x_label)
         self.readout.setText(f"{across},  {_with_unit(y, self.y_label)}")
 
+    def hasHeightForWidth(self) -> bool:
+        return False  # or the wrapped message would claim height from the neighbours
+
     def leaveEvent(self, event: QEvent | None) -> None:
         self.readout.clear()
 

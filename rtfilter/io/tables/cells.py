@@ -13,9 +13,7 @@ MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "#nv", "null", "none", "-", "
 NUMBER = re.compile(
     r"[-+\u2212]?(?:(?:\d{1,3}(?:[,.' \u00a0\u202f]\d{3})+|\d+)(?:[.,]\d*)?|[.,]\d+|inf)(?:e[-+]?\d+)?", re.IGNORECASE
 )
-MEASURE = re.compile(
-    NUMBER.pattern + r"(?: ?[a-zµ%]{1,4})?", re.IGNORECASE
-)  # a unit in the cell is refused by name too
+MEASURE = re.compile(rf"\(?{NUMBER.pattern}(?: ?[a-zµ%]{{1,4}}|[-)])?", re.IGNORECASE)  # 5 mV, (5) and 5-, likewise
 STAMP = re.compile(r"\[?(?:[\w./, -]{6,32}[T ])?(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)(?:\D.{0,15})?")
 _DIGITS_OF_FLOAT64 = 17
 

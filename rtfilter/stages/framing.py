@@ -54,7 +54,7 @@ class Frames(Struct):
         self.filled += end - start
         return end
 
-    def analyse(self) -> float:
+    def analyse(self) -> Any:
         """Transforms the frame, and returns its largest sample."""
         loudest, samples, window = np.float32(0), self.samples, self.window
         for channel in range(self.input.shape[0]):

@@ -18,7 +18,8 @@ from rtfilter.stages.framing import FramedState, Frames, limit_parameter
 from rtfilter.stages.spectral_noise import MAX_POWER, MAX_RATIO, MIN_POWER, NoiseTracker, frame_powers
 
 SNR_MEMORY_S = 0.23  # of the decision-directed estimate: longer gives less musical noise, and duller onsets
-MIN_SNR = 0.003  # keeps what is left of the noise an even hiss
+# A least SNR keeps what is left of the noise an even hiss. It is this at the usual limit, and less at higher ones.
+USUAL_LIMIT_DB, USUAL_MIN_SNR = 25.0, 0.0067
 REACH = 8  # bins to either side whose SNR has a say: a lone peak, which would sound as musical noise, is outvoted
 SURE_SNR = 100.0  # a bin that stands this high is a partial whatever its neighbours say
 LOG_BIAS = 0.8  # about what the mean of a noisy power's logarithm lies below the logarithm of its mean
@@ -46,7 +47,8 @@ class SpectralState(FramedState):
             hz = np.arange(hop + 1) / (2 * hop_s)
             profile[: hop + 1] = np.interp(hz, stage.weights["frequency_hz"], power, right=0)
         self.tracker = NoiseTracker(profile, hop_s, stage.keep_tones)
-        self.settings = Settings(margin=10 ** (stage.sensitivity_db / 10))
+        margin, deeper = 10 ** (stage.sensitivity_db / 10), 10 ** (max(stage.limit_db - USUAL_LIMIT_DB, 0) / 10)
+        self.settings = Settings(margin=margin, min_snr=USUAL_MIN_SNR / margin / deeper)
         self.snr_memory = math.exp(-hop_s / SNR_MEMORY_S)
         self.kept_power, self.ratio, self.snr = zeros(bins), zeros(bins), zeros(bins)
         self.log_snr, self.says = zeros(REACH + bins + REACH), _SAYS
@@ -69,16 +71,16 @@ class SpectralState(FramedState):
     def judge_bins(self) -> None:
         """Each bin's SNR from this frame alone, and with the power that the last frame kept (decision-directed)."""
         power, noise, kept = self.frames.power, self.tracker.noise, self.kept_power
-        margin, memory = self.settings.margin, self.snr_memory
+        margin, min_snr, memory = self.settings.margin, self.settings.min_snr, self.snr_memory
         for i in range(0, power.size, LANES):
             per_noise = 1.0 / (load(noise, i) * margin)
             ratio = minimum(maximum(load(power, i) * per_noise, 1 / MAX_RATIO), MAX_RATIO)
             snr = load(kept, i) * per_noise * memory + maximum(ratio - 1.0, 0.0) * (1 - memory)
-            snr = minimum(maximum(snr, MIN_SNR), MAX_RATIO)
+            snr = minimum(maximum(snr, min_snr), MAX_RATIO)
             store(kept, i, _amplitude_gain_squared(snr, ratio) * load(power, i))
             store(self.ratio, i, ratio)
             store(self.snr, i, snr)
-            store(self.log_snr, REACH + i, log(maximum(ratio - 1.0, MIN_SNR)))
+            store(self.log_snr, REACH + i, log(maximum(ratio - 1.0, min_snr)))
 
     def blend_with_neighbours(self) -> None:
         """The SNR through time lags at onsets, and the SNR across bins blurs harmonics. Gains take the mean in dB."""
@@ -104,7 +106,7 @@ class Spectral(WeightedStage):
     """
 
     name = "spectral"
-    limit_db: float = limit_parameter(25.0)
+    limit_db: float = limit_parameter(USUAL_LIMIT_DB)
     sensitivity_db: float = parameter(
         3.5, "How far above its estimate the noise is taken to be.", low=-6, high=18, unit="dB", live=True
     )

@@ -49,7 +49,7 @@ class Learner:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self.model = Denoiser(weights).to(device)
-        hidden, rest = [], []
+        hidden, rest = list[Tensor](), list[Tensor]()
         for name, values in self.model.named_parameters():
             is_hidden = values.ndim == 2 and not name.startswith(("embed", "position", "head"))
             (hidden if is_hidden else rest).append(values)

@@ -92,3 +92,10 @@ def test_a_profile_takes_integers_stereo_offsets_and_gaps():
 def test_noise_that_makes_no_profile_is_refused(noise, message):
     with pytest.raises(rtfilter.RtfilterError, match=message):
         Spectral().with_profile(noise, RATE)
+
+
+@pytest.mark.parametrize(("more", "gain_db"), [({"limit_db": 40}, 6), ({"sensitivity_db": 9}, 0)])
+def test_stronger_settings_remove_more(more, gain_db):
+    noise = signals.noise(3, RATE)
+    usual, stronger = (rtfilter.clean(noise, RATE, stage) for stage in (Spectral(), Spectral(**more)))
+    assert change_db(usual, stronger) < -gain_db

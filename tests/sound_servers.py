@@ -20,7 +20,7 @@ import pytest
 from rtfilter.io import portaudio
 
 RATE = 48000
-PATIENCE_S = 60  # a busy machine may be compiling meanwhile
+PATIENCE_S = 120  # a busy machine may be compiling meanwhile
 
 
 def wait_for(condition, what="the condition", seconds=PATIENCE_S):

@@ -17,6 +17,7 @@ from rtfilter.preset_files import SHIPPED
 RATE, BLOCK = 48000, 128
 PERIOD_S = BLOCK / RATE
 SECONDS, PASSES = 12, 3
+VOICE_TARGET = 4.0  # periods per block time
 LATENCY_LIMIT_S = 0.015
 LATENCY_READINGS = 12  # jack_iodelay prints four a second
 HARDWARE_PERIODS = 3  # a sound card under JACK takes one to capture and two to play
@@ -38,6 +39,14 @@ def block_seconds(preset: str) -> np.ndarray:
     return np.min(passes, axis=0).astype(float)
 
 
+def real_time_block_seconds(preset: str) -> np.ndarray:
+    """The same in one pass at the pace of a sound card, with its cold caches and every interruption counted."""
+    with LiveSession("demo", preset, block=BLOCK) as session:
+        time.sleep(SECONDS)
+    seconds, frames = session.capture.timings()
+    return seconds[frames == BLOCK].astype(float)  # the demo joins the blocks for which it woke too late
+
+
 def jack_latency() -> float | None:
     """Seconds from input to output on top of the chain's own, by JACK's own meter. None without JACK."""
     import pytest
@@ -57,12 +66,16 @@ def jack_latency() -> float | None:
     return None
 
 
+def _rows(preset: str, how: str, seconds: np.ndarray) -> Iterator[Comparison]:
+    what, target = f"live {preset}, {BLOCK} frames at 48 kHz{how}", VOICE_TARGET if preset == "voice" else None
+    yield Comparison(f"{what}, mean block", seconds.mean(), "its period", PERIOD_S)
+    yield Comparison(f"{what}, 99.9th percentile", float(np.percentile(seconds, 99.9)), "its period", PERIOD_S, target)
+    yield Comparison(f"{what}, worst block", seconds.max(), "its period", PERIOD_S)
+
+
 def comparisons() -> Iterator[Comparison]:
     for preset in sorted(path.stem for path in SHIPPED.glob("*.toml")):
-        seconds, what = block_seconds(preset), f"live {preset}, {BLOCK} frames at 48 kHz"
-        yield Comparison(f"{what}, mean block", seconds.mean(), "its period", PERIOD_S)
-        target = 4.0 if preset == "voice" else None
-        yield Comparison(f"{what}, 99.9th percentile", np.percentile(seconds, 99.9), "its period", PERIOD_S, target)
-        yield Comparison(f"{what}, worst block", seconds.max(), "its period", PERIOD_S)
+        yield from _rows(preset, "", block_seconds(preset))
+    yield from _rows("voice", ", in real time", real_time_block_seconds("voice"))
     if latency := jack_latency():
         yield Comparison(f"live input to output on JACK, {BLOCK} frames", latency, "the limit", LATENCY_LIMIT_S, 1.0)

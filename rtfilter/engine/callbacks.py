@@ -65,7 +65,8 @@ class Endpoint(Struct):
 
 
 def _callback(source: Any, sink: Any, count: int, times: Any, status: int, end: Endpoint) -> int:
-    now, mode, frames = end.clock.now(), get_float_mode(), np.int64(count)
+    now, mode = end.clock.now(), get_float_mode()
+    frames: Any = np.int64(count)  # signed, or sums with it would be floats
     set_float_mode(mode | FLUSH_TO_ZERO)
     end.serve(array_at(end.buffer(source, sink), frames * end.channels), frames, now)
     set_float_mode(mode)

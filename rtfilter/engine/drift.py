@@ -37,7 +37,7 @@ class Drift(Struct):
         self.windows = n = min(self.windows + 1, MEMORY)
         gain = 2 * (2 * n - 1) / (n * (n + 1))
         self.offset += gain * error
-        self.slope = min(max(self.slope + 6 / (n * (n + 1)) * error / elapsed, -MAX_DRIFT), MAX_DRIFT)
+        self.slope = np.float64(min(max(self.slope + 6 / (n * (n + 1)) * error / elapsed, -MAX_DRIFT), MAX_DRIFT))
         if n > 2:
             self.variance += ((1 - gain) * error**2 - self.variance) / (n - 2)
 

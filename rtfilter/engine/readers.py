@@ -107,7 +107,8 @@ class Follower(Reader):
         self.aligned = aligned
         self.drift = Drift()
         self.frames = self.window_start = self.window_head = self.window_gaps = self.windows = 0
-        self.own_origin = self.writer_origin = np.float64(np.inf)
+        self.own_origin: float = np.float64(np.inf)
+        self.writer_origin: float = np.float64(np.inf)
         self.lead = np.float64(-np.inf)  # the most by which our count of seconds was ahead of the writer's
         self.needs = zeros(HISTORY, np.float64)
 
@@ -146,7 +147,7 @@ class Follower(Reader):
         self.delay = min(chosen, MAX_DELAY_S) + self.margin + self.interpolator.reach / self.ring.rate
 
     def aim(self, target: float) -> None:
-        error = (target - self.position) / self.ring.rate
+        error = float((target - self.position) / self.ring.rate)
         if self.aligned:
             skips, bend = abs(error) > SLACK_S, 0.0
         else:

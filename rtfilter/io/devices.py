@@ -13,7 +13,7 @@ from rtfilter.io.sound_server import OWN_PREFIX, SIDES, ServerError, connect
 
 Kind = Literal["input", "output"]
 
-SERVER, WASAPI = "PulseAudio", "Windows WASAPI"  # PipeWire counts as PulseAudio
+SERVER, ALSA, WASAPI = "PulseAudio", "ALSA", "Windows WASAPI"  # PipeWire counts as PulseAudio
 SPEAKERS = "speakers"  # as a reference: what the default output plays
 _PLAYED_SOUND = ("loopback", "stereo mix", "what u hear", "blackhole")  # inputs that carry it, off Linux
 

@@ -4,8 +4,8 @@ import dataclasses
 import sys
 
 from rtfilter.io.devices import Device
-from rtfilter.io.portaudio import JACK, jack_has_stopped
-from rtfilter.io.streams import JACK_STOPPED
+from rtfilter.io.portaudio import JACK, JACK_STOPPED
+from rtfilter.io.streams import JACK_ADVICE
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,8 +23,8 @@ class Health:
     def notice(self) -> str:
         """What the user should know now, in a sentence, or nothing."""
         for role, device in self.lost.items():
-            if device.host == JACK and jack_has_stopped():
-                return f"{JACK_STOPPED}."
+            if device.host == JACK and JACK_STOPPED.is_set():
+                return f"{JACK_ADVICE}."
             return f"The {role} ({device.label}) is gone; it will be used again when it returns."
         if self.silent:
             setting = {"darwin": "Privacy & Security, Microphone", "win32": "Privacy, Microphone"}.get(sys.platform)

@@ -15,7 +15,7 @@ from rtfilter.engine.readers import Follower
 from rtfilter.engine.ring import Ring
 from rtfilter.errors import RtfilterError
 from rtfilter.io.demo_source import DemoStream
-from rtfilter.io.devices import DEMO, SERVER, SPEAKERS, Device, find_device, speakers_source
+from rtfilter.io.devices import ALSA, DEMO, SERVER, SPEAKERS, Device, find_device, speakers_source
 from rtfilter.io.health import Health
 from rtfilter.io.portaudio import JACK
 from rtfilter.io.recorder import Recorder, Take, take_paths
@@ -126,7 +126,7 @@ class LiveSession:
         picks = [channel - 1 for channel in self.channels]
         reference_picks = [self.reference - 1] if isinstance(self.reference, int) else []
         # Asked for fewer channels than it has, a sound server or Windows would mix them.
-        opened = max(picks + reference_picks) + 1 if self.input.host in ("ALSA", JACK) else self.input.channels
+        opened = max(picks + reference_picks) + 1 if self.input.host in (ALSA, JACK) else self.input.channels
         self.capture = Capture(self.chain.runner, self._ring, opened, picks, reference_picks, follower, wait)
         if self.input == DEMO:
             return [DemoStream(self.capture, self.rate, self._block)]
@@ -148,8 +148,9 @@ class LiveSession:
         try:
             self.stop_recording()
         finally:
-            self._watcher.close()
+            self.monitor(None)
             self.set_virtual_microphone(False)
+            self._watcher.close()
 
     def __enter__(self) -> Self:
         return self.start()

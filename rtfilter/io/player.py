@@ -109,7 +109,7 @@ class _Feeder:
 
     @property
     def played_out(self) -> bool:
-        return self._last_frame is not None and self.reader.position >= self._last_frame
+        return self._last_frame is not None and int(self.reader.position) >= self._last_frame
 
     @property
     def position(self) -> int:

@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import functools
 import os
 import sys
 import threading
@@ -16,8 +17,8 @@ if TYPE_CHECKING:
 JACK = "JACK Audio Connection Kit"
 LOCK = threading.RLock()  # PortAudio is not thread-safe
 _OPEN: dict[Any, "Endpoint"] = {}  # a callback's raw pointer keeps nothing alive, so this does
-# Once JACK has stopped under a stream, PortAudio waits ten minutes to close that stream, or to shut down.
-_STRANDED: dict[Any, "Endpoint"] = {}
+# Once JACK has stopped, PortAudio waits ten minutes to close a stream on it, and aborts the process on shutting down.
+JACK_STOPPED = threading.Event()
 
 
 def library() -> Any:
@@ -26,11 +27,17 @@ def library() -> Any:
         with LOCK:
             import sounddevice
 
+            _shut_down_at_exit()
             if not sounddevice._initialized:
                 sounddevice._initialize()
     except OSError as error:
         raise RtfilterError(f"live audio needs PortAudio ({error}); `rtfilter doctor` says how to get it") from error
     return sounddevice
+
+
+@functools.cache
+def _shut_down_at_exit() -> None:
+    atexit.register(shut_down)  # later than sounddevice's own handler, so it runs first
 
 
 def rescan() -> None:
@@ -45,8 +52,23 @@ def shut_down() -> None:
     with LOCK:
         for stream in list(_OPEN):
             close_stream(stream)
-        if (sounddevice := sys.modules.get("sounddevice")) and sounddevice._initialized and not _STRANDED:
-            sounddevice._terminate()
+        if (sounddevice := sys.modules.get("sounddevice")) and sounddevice._initialized:
+            _probe_jack(sounddevice)
+            if JACK_STOPPED.is_set():
+                atexit.unregister(sounddevice._exit_handler)
+            else:
+                sounddevice._terminate()
+
+
+def _probe_jack(sounddevice: Any) -> None:
+    """PortAudio tells that JACK has stopped only by refusing a stream."""
+    for entry in [entry for entry in listing() if entry["host"]["name"] == JACK][:1]:
+        kind = sounddevice.RawInputStream if entry["max_input_channels"] else sounddevice.RawOutputStream
+        try:
+            if not JACK_STOPPED.is_set():
+                kind(device=entry["index"], channels=1, callback=lambda *_: None).close()
+        except sounddevice.PortAudioError:
+            JACK_STOPPED.set()
 
 
 def listing() -> list[dict[str, Any]]:
@@ -90,14 +112,8 @@ def close_stream(stream: Any) -> None:
         if stream not in _OPEN:
             return
         if listing()[stream.device]["host"]["name"] == JACK and not stream.active and not stream.stopped:
-            _STRANDED[stream] = _OPEN[stream]
-            atexit.unregister(library()._exit_handler)
+            JACK_STOPPED.set()
         else:
             stream.abort()
             stream.close()
         del _OPEN[stream]
-
-
-def jack_has_stopped() -> bool:
-    """If so, this process cannot use it again."""
-    return bool(_STRANDED)

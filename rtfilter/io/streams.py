@@ -9,13 +9,13 @@ from typing import Any
 from rtfilter.engine.callbacks import Endpoint
 from rtfilter.errors import RtfilterError
 from rtfilter.io import portaudio
-from rtfilter.io.devices import SERVER, WASAPI, Device, find_device
+from rtfilter.io.devices import ALSA, SERVER, WASAPI, Device, find_device
 from rtfilter.io.portaudio import JACK
 from rtfilter.io.sound_server import SIDES, TAG
 
-JACK_STOPPED = "JACK has stopped, and PortAudio cannot rejoin it; start JACK, then start rtfilter again"
+JACK_ADVICE = "JACK has stopped, and PortAudio cannot rejoin it; start JACK, then start rtfilter again"
 BLOCK_S, MIN_BLOCK_BITS = 0.005, 4
-SERVER_BUFFER_S = 0.04  # a sound server's clients are not real-time threads, and crackle with much less
+ALSA_BUFFER_S = 0.04  # PortAudio's ALSA threads have no real-time priority, so they need room to be late
 
 
 class Stream:
@@ -49,10 +49,7 @@ class Stream:
         options: dict[str, Any] = {"latency": "low", "blocksize": self.block or 0}
         name, host, environment = device.name, device.host, {}
         if host == SERVER:
-            name, host = "pulse", "ALSA"
-            # A power of two, like PipeWire's own blocks, or the callbacks' times beat against them.
-            block = self.block or 1 << max(round(math.log2(BLOCK_S * self.rate)), MIN_BLOCK_BITS)
-            options = {"latency": SERVER_BUFFER_S, "blocksize": block}
+            name, host = "pulse", ALSA
             # PipeWire honours dont-reconnect; PulseAudio moves a stream anyway, which the watcher then undoes.
             properties = f"application.name=rtfilter {TAG}={tag} node.dont-reconnect=true"
             if self.endpoint.channels == device.channels:
@@ -61,11 +58,15 @@ class Stream:
                 f"PULSE_{SIDES[device.kind].upper()}": device.name,
                 "PULSE_PROP_OVERRIDE": f"{os.environ.get('PULSE_PROP_OVERRIDE', '')} {properties}",
             }
+        if host == ALSA:
+            # A power of two, like PipeWire's own blocks, or the callbacks' times beat against them.
+            block = self.block or 1 << max(round(math.log2(BLOCK_S * self.rate)), MIN_BLOCK_BITS)
+            options = {"latency": ALSA_BUFFER_S, "blocksize": block}
         elif host == WASAPI:
             options["extra_settings"] = sounddevice.WasapiSettings(auto_convert=True)
         elif host == JACK:
-            if portaudio.jack_has_stopped():
-                raise RtfilterError(JACK_STOPPED)
+            if portaudio.JACK_STOPPED.is_set():
+                raise RtfilterError(JACK_ADVICE)
             options["latency"] = 0  # or PortAudio adds a buffer of its own to the server's
         try:
             with portaudio.LOCK:

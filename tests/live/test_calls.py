@@ -77,13 +77,14 @@ def test_the_call_preset_takes_out_the_echo_of_what_the_speakers_play(sound_serv
     # A room whose microphone hears the speakers at once: the hardest case for lining up two streams.
     sound_server.pactl("load-module", "module-remap-source", "source_name=room", "master=spk.monitor")
     wait_for(lambda: "room" in sound_server.names("sources"))
-    sound_server.play(np.tile(signals.speech(LONG_S / 10, RATE, seed=3), 10), "spk")
     with LiveSession("room", "call") as session:
         assert session.reference.name == "spk.monitor"
+        sound_server.play(signals.noise(LONG_S / 3, RATE, slope=1), "spk")
 
         def echo_is_gone():
-            raw, cleaned = session.recent(RATE)
-            return signals.rms(raw) > 0.02 and signals.rms(cleaned) < 0.1 * signals.rms(raw)
+            """Judged at the canceller, since the speech stage after it would take noise out anyway."""
+            _, input_db, output_db = (values[-30:] for values in session.chain.learning_curve("reference"))
+            return len(input_db) and np.median(input_db) > -40 and np.median(input_db - output_db) > 20
 
         wait_for(echo_is_gone)
 

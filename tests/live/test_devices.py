@@ -1,5 +1,9 @@
 import json
+import re
+import signal
+import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -10,7 +14,7 @@ from rtfilter.cli.main import main
 from rtfilter.errors import RtfilterError
 from rtfilter.io import devices, diagnosis, portaudio
 from rtfilter.io.live import LiveSession
-from tests.live.signals import level_db, live_command, seconds_in, tones
+from tests.live.signals import LONG_S, level_db, live_command, seconds_in, tones
 from tests.sound_servers import PATIENCE_S, RATE, wait_for
 
 
@@ -89,6 +93,33 @@ def test_devices_a_jack_server_that_stops_ends_the_take_whole_and_nothing_hangs(
         jack.stop()
         assert process.wait(PATIENCE_S) == 1
         assert f"system was disconnected; {take} holds {seconds_in(take):.1f} s" in process.stderr.read()
+
+
+def test_devices_can_be_rescanned_after_an_unused_jack_server_has_stopped(jack):
+    script = "from rtfilter.io import devices; print(devices.input_devices()[0].name); input(); devices.rescan()"
+    process = jack.spawn(sys.executable, "-uc", script, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert process.stdout.readline() == b"system\n"
+    jack.processes[0].terminate()
+    jack.processes[0].wait()
+    process.communicate(b"\n", PATIENCE_S)
+    assert process.returncode == 0
+
+
+def test_creeping_delay_a_stall_is_counted_and_costs_the_take_nothing(pulseaudio, tmp_path):
+    take, ramp = tmp_path / "take.wav", np.arange(RATE * LONG_S, dtype=np.float32) / 2**23
+    pulseaudio.add_microphone("usb", "USB microphone")
+    pulseaudio.play(ramp, "usb")
+    with live_command("-i", "usb", "-o", "spk", "-p", "hum", "--record", take) as process:
+        wait_for(lambda: seconds_in(take) > 0.5)
+        process.send_signal(signal.SIGSTOP)
+        before = seconds_in(take)
+        time.sleep(1)
+        process.send_signal(signal.SIGCONT)
+        wait_for(lambda: seconds_in(take) > before + 2)
+        process.terminate()
+        assert re.search(r"dropouts [1-9]", process.stderr.read())
+    counts = soundfile.read(tmp_path / "take.raw.wav")[0] * 2**23
+    assert np.diff(counts[counts > 0]).max() < RATE / 10  # far less than the stall, should the player itself skip
 
 
 def test_devices_that_only_portaudio_lists_are_rescanned_in_place_and_found_again_after_a_loss(jack):

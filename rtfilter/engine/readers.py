@@ -151,7 +151,7 @@ class Follower(Reader):
         if self.aligned:
             skips, bend = abs(error) > SLACK_S, 0.0
         else:
-            skips = abs(error) > SKIP_S or (error < -self.margin and self.gaps > self.window_gaps)
+            skips = abs(error) > SKIP_S or (error < -float(self.margin) and self.gaps > self.window_gaps)
             bend = min(max(error / PULL_S, -MAX_BEND), MAX_BEND)
         if skips:
             self.gaps += not self.starved

@@ -97,7 +97,7 @@ class Runner(Struct):
         set_float_mode(mode | FLUSH_TO_ZERO)
         if not self.frames:
             self.mix = self.strength
-        start, end = np.int64(0), signal.size // self.channels
+        start, end = 0, signal.size // self.channels
         while start < end:
             if not self.fade_left:
                 self.adopt(struct_at(load_acquire(self.mailbox, WANTED), self.current))
@@ -106,9 +106,9 @@ class Runner(Struct):
                 frames = self.fading.most_frames(min(frames, self.fade_left))
             _take_in(signal, start, frames, self.signal)
             _take_in(reference, start, frames, self.reference)
-            self.current.run(self.signal, self.reference, frames, np.int64(0))
+            self.current.run(self.signal, self.reference, frames, 0)
             if self.fade_left:
-                self.fading.run(self.signal, self.reference, frames, np.int64(0))
+                self.fading.run(self.signal, self.reference, frames, 0)
             self.deliver(cleaned, raw, start, frames)
             self.count(frames)
             start += frames

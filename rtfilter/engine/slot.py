@@ -32,7 +32,7 @@ class Watch(Struct):
 
     def __init__(self, format: Format, latency: int) -> None:
         self.dry = DelayLine(format.channels, latency, format.tick)
-        self.peak = np.float64(0)
+        self.peak: float = np.float64(0)
         self.failed = False
         self.dry_frames = 0  # until a stage that was reset has filled its own delay
         self.resets = 0
@@ -77,7 +77,7 @@ class Slot(Struct):
             loudest = max(loudest, peak(watch.dry.latest(channel, frames, 0)))
         if watch.failed or watch.dry_frames or not energy <= (RUNAWAY * watch.peak) ** 2:
             energy = self.mend(block)
-        watch.peak = max(watch.peak, loudest)
+        watch.peak = max(watch.peak, float(loudest))
         watch.energy[1] += energy
         for channel in range(block.channels):
             dry = watch.dry.latest(channel, frames, self.latency)

@@ -68,11 +68,12 @@ class SlidingSums(Struct):
     def __init__(self, length: int, tick: int) -> None:
         self.values = zeros((2, tick))
         self.stretch = zeros((2, length + 1))  # this stretch's values, then the sums from each place of the last
-        self.place, self.first, self.second = 0, 0.0, 0.0
+        self.place = np.uint64(0)  # an unsigned index needs no wrap-around
+        self.first = self.second = np.float32(0)
 
     def replace_values_by_sums(self, frames: int) -> None:
         values, stretch, length = self.values, self.stretch, self.stretch.shape[1] - 1
-        place, first, second = np.uint64(self.place), self.first, self.second  # unsigned indices need no wrap-around
+        place, first, second = self.place, self.first, self.second
         for i in range(frames):
             stretch[0, place], stretch[1, place] = values[0, i], values[1, i]
             first, second, place = first + values[0, i], second + values[1, i], place + np.uint64(1)
@@ -104,7 +105,8 @@ class LMSFilter(Struct):
         self.line = DelayLine(inputs, width + delay + 2, format.tick)
         self.signs = DelayLine(inputs, width + delay + 2, format.tick) if settings.sign_of_data else self.line
         self.products = SlidingSums(taps, format.tick)  # u(n).u(n) and u(n).u(n-1)
-        self.older_step, self.older_kept, self.step, self.kept = 0.0, 1.0, 0.0, 1.0  # the updates still to be applied
+        self.older_step = self.step = np.float32(0)  # of the two updates still to be applied
+        self.older_kept = self.kept = np.float32(1)
 
     def current_weights(self) -> np.ndarray:
         """(inputs, taps), newest sample first."""

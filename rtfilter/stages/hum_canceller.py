@@ -1,4 +1,4 @@
-"""Hum cancelling for one channel: every 20 ms it predicts the hum of the next 20 ms, and subtracts that as they come."""
+"""Hum cancelling for one channel: it predicts the hum a hop ahead, and subtracts that as the samples come."""
 
 import math
 
@@ -17,6 +17,7 @@ HOP_S = 0.02  # a quarter of a frame
 FADE_S = 0.002  # from one prediction to the next, and in and out
 SEARCH_RATE = 4000  # at least: means of samples at this rate hold the lowest harmonics within 1 dB
 LEVEL_S = 5.0  # the signal's level is remembered across pauses
+MOST_LEVEL = 1e5  # times a frame's power: so that a bang cannot make all hum seem negligible for minutes
 PROBATION_S = 0.7  # hum that is gone again so soon was a drum or a bass note,
 WARY_S = 30.0  # and for this long the next must prove itself before anything is subtracted
 GAP_S, LEAST_GAP = 0.01, 4  # no hum holds one value for so long: these are missing samples, or digital silence
@@ -151,6 +152,7 @@ class Canceller(Struct):
             search.listen(self.coarse.latest(0, self.coarse.history, 0))
         first = self.searches[0]
         self.level += (first.comb.power - self.level) * max(1 / first.frames, self.hop_s / LEVEL_S)
+        self.level = min(self.level, MOST_LEVEL * first.comb.power)
         self.wary_s -= self.hop_s
         for search in self.searches:
             if search.find(self.level, self.wary_s <= 0) and self.tracker.misses(search):

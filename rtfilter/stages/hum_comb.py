@@ -44,9 +44,17 @@ def turn_harmonics(phasors: np.ndarray, angle: float) -> None:
         turn *= step
 
 
+@kernel
+def window_response(bins: float) -> float:
+    """How much of a line the Hann window passes, this far from it. Harmonics are `PERIODS` bins apart."""
+    return np.sinc(bins) + (np.sinc(bins - 1) + np.sinc(bins + 1)) / 2
+
+
 @inlined
 def _turned(cos: Vector, sin: Vector, by: complex) -> tuple[Vector, Vector]:
-    return cos * by.real - sin * by.imag, cos * by.imag + sin * by.real
+    cos, sin = cos * by.real - sin * by.imag, cos * by.imag + sin * by.real
+    mend = 1.5 - (cos * cos + sin * sin) * 0.5  # a length that crept from 1 would detune the high harmonics
+    return cos * mend, sin * mend
 
 
 class Comb(Struct):
@@ -62,7 +70,7 @@ class Comb(Struct):
         self.coefficients = zeros((harmonics, 2))
 
     def start_lanes(self, angle: float) -> complex:
-        """Fills `lanes` with the cosine and sine of 0, 1, ... times `angle`, and returns the turn to the next vector."""
+        """Fills `lanes` with the cosine and sine of 0, 1, ... times `angle`, and returns the turn per vector."""
         step, turn = cmath.rect(1.0, angle), 1 + 0j
         for lane in range(LANES):
             self.lanes[0, lane], self.lanes[1, lane] = turn.real, turn.imag
@@ -87,8 +95,11 @@ class Comb(Struct):
             even[i] = odd[i] = 0
         return size
 
-    def analyse(self, samples: np.ndarray, frequency: float, count: int) -> int:
-        """Measures `count` harmonics on the newest four periods. Returns the age of the window's centre in samples."""
+    def analyse(self, samples: np.ndarray, frequency: float, count: int, top: complex) -> int:
+        """Measures `count` harmonics on the newest four periods. Returns the age of the window's centre in samples.
+
+        `top` is what the last harmonic is thought to be.
+        """
         half = int(PERIODS * math.pi / frequency)
         size = self.fold(samples, half)
         even, odd, sums = self.even, self.odd, self.sums
@@ -110,6 +121,7 @@ class Comb(Struct):
                 real_b, next_real_b = next_real_b, twice_b * next_real_b - real_b
                 imag_b, next_imag_b = next_imag_b, twice_b * next_imag_b - imag_b
         scale = 8 * half * frequency / (PERIODS * math.pi)
+        self.remove_mirror(top * cmath.rect(1 / scale, -count * frequency * (half + 1)), frequency, count)
         below, floor = power(self.bin(1) * scale), ROUNDING * self.power + TINY
         self.slope_noise = math.sqrt(below * power(self.bin(3) * scale)) + floor
         for k in range(count):
@@ -118,6 +130,14 @@ class Comb(Struct):
             below = above
         turn_harmonics(self.on[:count], frequency * (half + 1))
         return half + 1
+
+    def remove_mirror(self, top: complex, frequency: float, count: int) -> None:
+        """A harmonic near half the rate has a mirror image so close that the window cannot shut it out."""
+        mirror = PERIODS * (2 * math.pi / frequency - count)
+        for index in range(2 * count - 1, 2 * count + 2):
+            leak = top * window_response(mirror - index * PERIODS / 2)
+            self.sums[index, 0, 0] -= leak.real
+            self.sums[index, 1, 0] -= leak.imag
 
     @inlined
     def bin(self, index: int) -> complex:

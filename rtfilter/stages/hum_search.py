@@ -6,10 +6,9 @@ import math
 import numpy as np
 
 from rtfilter.engine.arrays import constant, zeros
-from rtfilter.engine.jit import inlined
 from rtfilter.engine.simd import LANES, load, splat, total
 from rtfilter.engine.struct import Struct
-from rtfilter.stages.hum_comb import PERIODS, TINY, Comb, power, window_samples
+from rtfilter.stages.hum_comb import PERIODS, TINY, Comb, power, window_response, window_samples
 
 LINES = LANES  # the lowest harmonics, which fill one vector
 RANGE_HZ = 1.1  # either side of the nominal frequency
@@ -31,12 +30,8 @@ MINOR_LINE = 10 ** (-30 / 10)  # of all lines' power: says nothing about what th
 WOBBLE = 0.02**2  # how far a line may stray from constant, as a share of its power
 WANDER = 0.006  # radians by which a rough grid's phase strays from a straight line within a span
 STEADY_SHARE, RESTLESS_SHARE = 0.7, 0.77  # see `stray_share`: noise gives about 0.5, and vibrato or decay nearly 1
+NOTE_SPACING = 3  # lines that lie only on every third harmonic, or rarer ones, are a note
 MANY_LINES = 5  # more than a chord puts on the harmonics by chance
-
-
-@inlined
-def harmonics_below_nyquist(hz: float, rate: float) -> int:
-    return int((rate / 2 - NYQUIST_MARGIN_HZ) / hz)
 
 
 class Search(Struct):
@@ -48,7 +43,7 @@ class Search(Struct):
 
     def __init__(self, nominal_hz: float, rate: float, hop_s: float, delay_s: float, turn: int) -> None:
         self.nominal_hz, self.rate, self.hop_s = np.float64(nominal_hz), np.float64(rate), np.float64(hop_s)
-        self.count = min(LINES, harmonics_below_nyquist(nominal_hz, rate))
+        self.count = min(LINES, int((rate / 2 - NYQUIST_MARGIN_HZ) / nominal_hz))
         self.comb = Comb(LINES, window_samples(2 * math.pi * nominal_hz / rate))
         self.frames, self.usable = 0, 0  # all so far, and the latest that may be searched
         self.on, self.noise = zeros((SPANS[-1], LINES), np.complex128), zeros((SPANS[-1], LINES), np.float64)
@@ -64,7 +59,7 @@ class Search(Struct):
 
     def listen(self, samples: np.ndarray) -> None:
         comb = self.comb
-        self.lag_s = comb.analyse(samples, 2 * math.pi * self.nominal_hz / self.rate, self.count) / self.rate
+        self.lag_s = comb.analyse(samples, 2 * math.pi * self.nominal_hz / self.rate, self.count, 0j) / self.rate
         self.frames += 1
         self.usable += 1
         row = self.row(0)
@@ -157,7 +152,7 @@ class Search(Struct):
                     turn *= step
 
     def line_evidence(self, k: int, first: int, end: int) -> float:
-        """Under heavy-tailed noise, so a frame that speech covers counts for little, and an empty one counts against."""
+        """Under heavy-tailed noise: a frame that speech covers counts for little, and an empty one against."""
         ratio = 1.0
         for age in range(first, end):
             noise, z = self.noise[self.row(age), k] + WOBBLE * power(self.phasors[k]), self.aligned[age, k]
@@ -196,13 +191,14 @@ class Search(Struct):
         for k in range(self.count, 0, -1):
             if self.lines[k - 1] and power(self.phasors[k - 1]) > MINOR_LINE * self.power:
                 spacing, lowest, lines = math.gcd(spacing, k), k, lines + 1
-        return (spacing == 1 or (spacing == 2 and not restless)) and (lowest <= 2 or lines >= min(lowest, MANY_LINES))
+        return (spacing == 1 or (spacing < NOTE_SPACING and not restless)) and (
+            lowest <= 2 or lines >= min(lowest, MANY_LINES)
+        )
 
     def undo_window(self) -> None:
         """The frames were measured at the nominal frequency: corrects the lines for being off it."""
         for k in range(self.count):
             off_hz = (k + 1) * (self.hz - self.nominal_hz)
-            bins = off_hz * PERIODS / self.nominal_hz
-            response = np.sinc(bins) + (np.sinc(bins - 1) + np.sinc(bins + 1)) / 2
+            response = window_response(off_hz * PERIODS / self.nominal_hz)
             turns = off_hz * self.lag_s + (k + 1) * self.hz * self.delay_s
             self.phasors[k] *= cmath.rect(1 / response, 2 * math.pi * turns)

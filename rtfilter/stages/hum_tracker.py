@@ -14,9 +14,10 @@ from rtfilter.engine.arrays import zeros
 from rtfilter.engine.struct import Struct
 from rtfilter.stages.hum_agility import Ripple, Unrest
 from rtfilter.stages.hum_comb import TINY, Comb, power, turn_harmonics, window_samples
-from rtfilter.stages.hum_search import Search, harmonics_below_nyquist
+from rtfilter.stages.hum_search import NOTE_SPACING, Search
 
 DRIFT_HZ = 3.0  # how far from nominal the frequency is followed
+PAST_NYQUIST = 0.2  # harmonics: one that is nominally at half the rate may have drifted beyond it
 
 # Random walks, as variance a second, of a calm grid. `Unrest` adds to the first two when they fall short.
 HZ_WALK = 2e-5
@@ -31,6 +32,7 @@ HZ_CALM_S, GAIN_CALM_S = 2.0, 0.5  # restless grids stay restless, whereas gains
 PRIOR_SLOPE = 1.5  # the power expected of a harmonic not yet measured falls as its number to this power
 PRIOR_FROM_LEVEL = 0.7  # a fundamental found alone may be the weak part of hum that is as loud as the signal
 NOISE_RELEASE_S = 0.04
+MOST_HELD = 1000.0  # times the frame's own noise, so that a glitch of any size is soon over
 OVERLAP = 2.0  # frames overlap, so that each brings half of a fresh measurement
 
 # An error that keeps its direction for longer than a voice holds its partial is a change in the hum.
@@ -40,6 +42,8 @@ YOUNG_HOLD_SHARE = 1 / 6  # of (1 s + the time since the hum last changed its sh
 CHANGED_PAIRS = 3  # of neighbouring harmonics that change at once: a new shape, since partials lie further apart
 AGREEMENT = 0.4  # squared length of the mean direction, from which on a phasor is loosened
 LOOSENING = 0.2
+NOTE_AGREEMENT = 0.25  # where a note's partials are kept: one frame cannot take them from here to AGREEMENT
+SETTLED_S = 2.0  # until then a new line may be hum that speech had hidden
 
 JURY = 32  # the lowest harmonics say whether the hum is still there
 FUNDAMENTAL_VOTES = 4  # no voice can cancel it
@@ -71,7 +75,7 @@ class Tracker(Struct):
 
     def start(self, found: Search, level: float) -> None:
         self.nominal_hz, self.hz, self.power, self.age_s = found.nominal_hz, found.hz, found.power, found.age_s
-        self.count = min(self.phasors.size, harmonics_below_nyquist(self.hz, self.rate))
+        self.count = min(self.phasors.size, int(self.rate / 2 / self.hz + PAST_NYQUIST))
         lever = 2 * math.pi * found.age_s
         self.hz_variance, self.gain_variance = found.hz_variance, 0.0
         self.covariance, self.phase_variance = lever * self.hz_variance, lever * lever * self.hz_variance
@@ -93,10 +97,13 @@ class Tracker(Struct):
             return True
         if found.nominal_hz != self.nominal_hz:
             return found.power > RIVAL * self.power
-        missed = 0.0
+        missed, spacing = 0.0, 0
         for k in range(min(found.count, self.count)):
             if found.lines[k] and self.unconfirmed_s[k] > found.span_s + CATCH_UP_S:
                 missed += power(found.phasors[k] - self.phasors[k]) - 4 * found.variances[k]
+                spacing = math.gcd(spacing, k + 1)
+        if spacing >= NOTE_SPACING:
+            return False
         return missed > max(MISSED_SHARE * found.power, (RIVAL if found.quick else MISSED_SHARE) * self.power)
 
     def advance(self) -> None:
@@ -111,7 +118,8 @@ class Tracker(Struct):
 
     def update(self, samples: np.ndarray) -> None:
         """Learns from the newest `window` samples."""
-        lag_s = self.comb.analyse(samples, 2 * math.pi * self.hz / self.rate, self.count) / self.rate
+        frequency = 2 * math.pi * self.hz / self.rate
+        lag_s = self.comb.analyse(samples, frequency, self.count, self.phasors[self.count - 1]) / self.rate
         if self.hears_hum():
             self.absent_s = 0.0
             self.correct(-2 * math.pi * lag_s)
@@ -167,7 +175,7 @@ class Tracker(Struct):
         for k in range(self.count):
             number, line, error = k + 1.0, power(phasors[k]), on[k] - phasors[k]
             beside = between[k] if k else slope_noise
-            noise[k] = max(beside, noise[k] + release * (beside - noise[k]))
+            noise[k] = min(max(beside, noise[k] + release * (beside - noise[k])), MOST_HELD * beside)
             # A partial that lands on the harmonic leaves no trace beside it. What cannot be explained is noise too.
             explained = variances[k] + line * (number * number * slip_variance + gain_variance)
             doubts[k] = max(OVERLAP * noise[k], power(error) - explained)
@@ -178,11 +186,24 @@ class Tracker(Struct):
             slip, slip_weight = slip + across * number, slip_weight + trust * line * number * number
         return slip / slip_weight, 1 / slip_weight, gain / gain_weight, 1 / gain_weight
 
+    def held_note(self) -> int:
+        """The harmonic on which a note is being held, or 0: new, strong lines on its multiples and nowhere else."""
+        spacing = 0
+        for k in range(min(self.count, JURY) if self.shape_s > SETTLED_S else 0):
+            error = power(self.comb.on[k] - self.phasors[k])
+            is_new = error > max(power(self.phasors[k]), MODEL_ERROR * self.power)
+            if is_new and power(self.trends[k]) > NOTE_AGREEMENT / 2:
+                spacing = math.gcd(spacing, k + 1)
+        return spacing if spacing >= NOTE_SPACING else 0
+
     def correct_harmonics(self, gain: float, slip_variance: float) -> None:
         on, phasors, trends, variances = self.comb.on, self.phasors, self.trends, self.variances
         noise, doubts, hop_s = self.noise, self.doubts, self.hop_s
         young, total = 1 / (YOUNG_HOLD_SHARE * (self.shape_s + 1)), 0.0
         self.ripple.notice((on[0] - gain * phasors[0]) * self.direction().conjugate(), doubts[0] + self.comb.between[0])
+        note = self.held_note()
+        for k in range(note - 1, self.count if note else -1, max(note, 1)):
+            trends[k] *= min(math.sqrt(NOTE_AGREEMENT / (power(trends[k]) + TINY)), 1.0)
         for k in range(self.count):
             number, phasor = k + 1.0, gain * phasors[k]
             line, error = power(phasor), on[k] - phasor

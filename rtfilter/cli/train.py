@@ -94,16 +94,13 @@ def _pair(files: Files, seed: int) -> "Pair":
 def _train(options: Options, pair: "Pair") -> "Training":
     from rtfilter.training.trainer import train_pair
 
-    def losses(step: Progress | None) -> str | None:
-        return step and f"loss {step.training:.3g}, validation {step.validation:.3g}"
-
-    hidden = not sys.stderr.isatty()
     with click.progressbar(
-        range(BAR_STEPS), label=options.name, item_show_func=losses, file=sys.stderr, hidden=hidden
+        length=BAR_STEPS, label=options.name, file=sys.stderr, hidden=not sys.stderr.isatty()
     ) as bar:
 
         def advance(step: Progress) -> None:
-            bar.update(BAR_STEPS * step.step // step.steps - bar.pos, step)
+            bar.label = f"{options.name}: loss {step.training:.2e}, validation {step.validation:.2e}"
+            bar.update(BAR_STEPS * step.step // step.steps - bar.pos)
 
         training = train_pair(options, pair, progress=advance)
         bar.update(BAR_STEPS - bar.pos)

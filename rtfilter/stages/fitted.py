@@ -38,7 +38,12 @@ class Taps(NamedTuple):
 
 @kernel
 def weighted_sum(
-    weights: np.ndarray, bias: np.float32, values: np.ndarray, places: np.ndarray, shift: int, target: np.ndarray
+    weights: np.ndarray,
+    bias: float | np.float32,
+    values: np.ndarray,
+    places: np.ndarray,
+    shift: int | np.int64,
+    target: np.ndarray,
 ) -> None:
     """For i below CHUNK, target[i] = bias + the sum over k of weights[k] * values.flat[places[k] + shift + i]."""
     a = b = c = d = splat(bias)

@@ -49,7 +49,7 @@ class DeltaBarDelta(Momentum):
         self.shares += self.RISE * np.exp(-np.abs(self.trend)) * (agreement > 0) - self.FALL * self.shares * (
             agreement < 0
         )
-        np.minimum(self.shares, [[self.MOST], [1]], out=self.shares)
+        np.minimum(self.shares, [[self.MOST], [1.0]], out=self.shares)
         self.trend += (1 - self.MEMORY) * (gradient - self.trend)
         self.average *= self.momentum * self.shares[1]
         self.average += self.rate * self.shares[0] * gradient

@@ -48,7 +48,7 @@ class Rules:
     def solve(self, rows: Rows) -> None:
         terms = np.pad(rows.inputs, ((0, 0), (0, 1)), constant_values=1).astype(float)
         columns = np.einsum("nr,nd->nrd", self.firing(rows.inputs), terms, order="C").reshape(len(terms), -1)
-        self.consequents.flat = Equations.of(columns, rows.target).solve(RIDGE)
+        self.consequents[:] = Equations.of(columns, rows.target).solve(RIDGE).reshape(self.consequents.shape)
 
     def gradient(self, rows: Rows) -> np.ndarray:
         """Of half the mean square error, for the premises."""

@@ -110,7 +110,7 @@ class Growth:
             for signal in _worth_squaring(self.training, self.inputs + 1, options.helpers):
                 links.append((signal, signal))
                 terms.append(np.divide(SQUARE, max(np.abs(self.ranges[self.offered[signal]]).max(), 1)))
-        links = [_live_links(*pair, own) for pair, own in zip(links, terms, strict=True)]
+        links = [_live_links(left, right, own) for (left, right), own in zip(links, terms, strict=True)]
         return np.array(links), np.array(terms, np.float32)
 
     def add_layer(self) -> Layer:

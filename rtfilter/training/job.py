@@ -1,7 +1,7 @@
 """What a trainer is given, and what it hands back."""
 
 import dataclasses
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -73,7 +73,7 @@ class Job:
     def rows_at(self, taps: Taps, frames: np.ndarray) -> Rows:
         return Rows(self.data.delayed(taps, frames).astype(np.float32), self.target[frames].astype(np.float32))
 
-    def weights(self, inputs: Taps = NO_TAPS, filter: Filter | None = None, **network: np.ndarray) -> dict:
+    def weights(self, inputs: Taps = NO_TAPS, filter: Filter | None = None, /, **network: np.ndarray) -> dict[str, Any]:
         """All that a `FittedStage` holds."""
         data, filter = self.data, filter or self.filter
         return {

@@ -16,10 +16,10 @@ MAX_COLUMNS = 2048  # of a search, which factorises a square matrix of this side
 ROWS_PER_COLUMN = 10
 COARSER = 4  # each spacing tried is this many times the last
 WORTHWHILE = 0.02  # the share of held-out error that a larger model must save
-STEADY_S = 10.0  # how long a noise is taken to stay the same
+STEADY_S = 5.0  # how long a noise is taken to stay the same
 EXACT = 1e-9  # of the noise's power: errors below this are rounding, and all as good
-MAX_GATHERED = 1 << 24  # samples, for lags that are not evenly spaced
-SPARSE_TAPS = 32
+FEW_LAGS, MAX_GATHERED = 32, 1 << 24  # few or uneven lags are simply gathered into columns, of this many samples
+SPARSE_TAPS = 128  # each doubling gains up to 3 dB on a steady tone, and makes GMDH four times slower to fit
 NEAREST_LAGS, DISTORTING_TAPS = 3, 6
 CLEAR_DEPENDENCE, STRONG_SHARE = 6.0, 0.1  # times the typical lag's dependence; and of the strongest one's
 
@@ -53,15 +53,17 @@ def _nested(taps: Taps, training: Equations, validation: Equations, sizes: Seque
         yield Filter(first, weights, training.error(weights), validation.error(weights))
 
 
-def _simplest(filters: Sequence[Filter], power: float, rate: float) -> Filter:
-    """The smallest filter that is about as good as the best.
+def _simplest(filters: Sequence[Filter], rate: float) -> Filter:
+    """The smallest filter that is about as good as the best. The first must be the shortest.
 
     A longer reach into the signal narrows a notch without end, but lets the noise through for longer after each start
     or change, so that is counted too: it fades over the reach, which leaves about a third of its power.
     """
     reaches = np.array([found.taps.lags[found.taps.sources == 0].max(initial=0) for found in filters]) / rate
-    errors = np.array([found.validation for found in filters]) + power * reaches / (3 * STEADY_S)
-    good_enough = np.flatnonzero(errors <= errors.min() * (1 + WORTHWHILE) + EXACT * power)
+    errors = np.array([found.validation for found in filters])
+    power = errors[0]  # what is left with next to no memory
+    errors += power * reaches / (3 * STEADY_S)
+    good_enough = np.flatnonzero(errors <= errors.min() * (1 + WORTHWHILE) + EXACT * power).tolist()
     return min((filters[index] for index in good_enough), key=lambda found: len(found.weights))
 
 
@@ -83,12 +85,12 @@ class LinearSearch:
             dense = list(_nested(taps, training, validation, [int(n) * len(sources) for n in counts]))
             self.tried += dense
             if not self.given:
-                needed = len(_simplest(dense, validation.power, data.rate).weights)
+                needed = len(_simplest(dense, data.rate).weights)
                 useful = training.only(range(needed)).most_useful(SPARSE_TAPS)
                 few = Taps(taps.sources[useful], taps.lags[useful])
                 sparse += _nested(few, training.only(useful), validation.only(useful), range(1, len(useful) + 1))
-        self.best = _simplest(self.tried, validation.power, data.rate)
-        self.sparse = _simplest(sparse or self.tried, validation.power, data.rate).taps
+        self.best = _simplest(self.tried, data.rate)
+        self.sparse = _simplest(sparse or self.tried, data.rate).taps
 
     @functools.cached_property
     def residual(self) -> np.ndarray:
@@ -97,7 +99,7 @@ class LinearSearch:
 
     def _layouts(self, lags: np.ndarray, spacing: int) -> Iterator[tuple[Taps, Equations, Equations]]:
         data, roles = self.data, (TRAINING, VALIDATION)
-        if self.given and not spacing and (len(lags) <= SPARSE_TAPS or lags[-1] >= len(lags)):
+        if self.given and not spacing and (len(lags) <= FEW_LAGS or lags[-1] >= len(lags)):
             frames = (np.flatnonzero(data.roles == role) for role in roles)
             picks = (rows[:: len(rows) * len(self.given.lags) // MAX_GATHERED + 1] for rows in frames)
             training, validation = (Equations.of(data.delayed(self.given, rows), data.target[rows]) for rows in picks)

@@ -25,7 +25,7 @@ class Equations(NamedTuple):
         return cls(columns.T @ columns / rows, target @ columns / rows, float(target @ target) / rows)
 
     def only(self, columns: np.ndarray | Sequence[int]) -> "Equations":
-        return Equations(self.gram[np.ix_(columns, columns)], self.cross[columns], self.power)
+        return Equations(self.gram[np.asarray(columns)[:, None], columns], self.cross[columns], self.power)
 
     def ridged(self, ridge: float = RIDGE) -> np.ndarray:
         gram = self.gram.copy()

@@ -4,6 +4,7 @@ Feeding it the true past instead would teach it to lean on something that it nev
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -81,7 +82,11 @@ def fit(options: NARXOptions, job: Job) -> Fit:
         frames.append(starts[: most // run, None] + np.arange(run))
     lesson = Lesson(job, taps, options, frames, Recurrent(len(taps.lags), options, job.random))
     signal, references = data.sources[0].astype(np.float32), np.array(data.sources[1:].T, np.float32, order="C")
-    unscaled = job.weights(taps, NO_FILTER) | {"offsets": 0 * data.offsets, "scales": data.scales**0, "bias": 0.0}
+    unscaled: dict[str, Any] = job.weights(taps, NO_FILTER) | {
+        "offsets": 0 * data.offsets,
+        "scales": data.scales**0,
+        "bias": 0.0,
+    }
 
     def weights() -> dict[str, np.ndarray]:
         loop = lesson.network.weights[0][-len(lags) :] / lesson.size

@@ -38,7 +38,7 @@ class GMDHOptions(Options):
     """A self-organising network of quadratic neurons."""
 
     name = "gmdh"
-    layers: int = parameter(40, "The most layers; growth stops when held-out error stops falling", low=1, high=128)
+    layers: int = parameter(80, "The most layers; growth stops when held-out error stops falling", low=1, high=128)
     keep: int = parameter(8, "Neurons that each layer keeps", low=1, high=64)
     helpers: int = parameter(
         2,

@@ -2,11 +2,12 @@
 
 from rtfilter.stages.wiener import Wiener
 from rtfilter.training.job import Fit, Job
+from rtfilter.training.lags import NO_TAPS
 from rtfilter.training.options import WienerOptions
 
 
 def baseline(job: Job) -> Wiener:
-    return Wiener(weights=job.weights(filter=job.search.best))
+    return Wiener(weights=job.weights(NO_TAPS, job.search.best))
 
 
 def fit(options: WienerOptions, job: Job) -> Fit:

@@ -88,7 +88,9 @@ def test_a_wild_learning_rate_leaves_the_model_no_worse_than_its_shortcut():
 def test_feedback_follows_a_path_whose_memory_outlasts_the_taps():
     clean, reference = np.random.default_rng(0).standard_normal((2, 8000))
     noisy = clean + lfilter([1], [1, -0.8], np.tanh(2 * reference))
-    mlp, narx = (train(kind, noisy, clean, 8000, reference, taps=2).after for kind in ("mlp", "narx"))
+    mlp, narx = (
+        train(kind, noisy, clean, 8000, reference, taps=2, shortcut=False, epochs=40).after for kind in ("mlp", "narx")
+    )
     assert narx.snr_db > mlp.snr_db + 10
 
 

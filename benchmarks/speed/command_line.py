@@ -19,7 +19,7 @@ BLOCK = 1 << 16
 # Preset, format, rate, channels and minutes: long enough for the work to outweigh the start-up.
 LONG_FILES = [
     ("voice", "wav", RATE, 1, 30),
-    ("voice", "flac", 44100, 2, 15),
+    ("voice", "flac", 44100, 2, 30),
     ("hum", "wav", RATE, 2, 20),
 ]
 BATCH_FILES, BATCH_MINUTES = 6, 10

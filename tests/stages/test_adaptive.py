@@ -160,6 +160,13 @@ def test_self_reference_pitfall_keeps_the_voice(preset):
     assert "copy" in chain.readings()["notice"]
 
 
+def test_two_offsets_are_not_taken_for_a_copy():
+    noise, reference = system(RATE)
+    chain = Chain("nlms", RATE)
+    chain.process(noise + 2000, reference + 500)
+    assert "notice" not in chain.readings()
+
+
 def test_textbook_pitfall_one_channel_gets_a_way_forward():
     with pytest.raises(rtfilter.RtfilterError, match=r"needs a reference.*ale"):
         rtfilter.clean(np.zeros(100), RATE, "nlms")

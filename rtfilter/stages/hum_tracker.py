@@ -17,7 +17,7 @@ from rtfilter.stages.hum_comb import TINY, Comb, power, turn_harmonics, window_s
 from rtfilter.stages.hum_search import NOTE_SPACING, Search
 
 DRIFT_HZ = 3.0  # how far from nominal the frequency is followed
-PAST_NYQUIST = 0.2  # harmonics: one that is nominally at half the rate may have drifted beyond it
+PAST_NYQUIST = 0.2  # harmonics: one at half the rate drifts to either side. Its phase cannot be measured
 
 # Random walks, as variance a second, of a calm grid. `Unrest` adds to the first two when they fall short.
 HZ_WALK = 2e-5
@@ -171,6 +171,7 @@ class Tracker(Struct):
         on, between, phasors, variances = self.comb.on, self.comb.between, self.phasors, self.variances
         noise, doubts, slope_noise = self.noise, self.doubts, self.comb.slope_noise
         release, gain_variance = self.hop_s / NOISE_RELEASE_S, self.gain_variance
+        unmirrored = self.rate / 2 / self.hz - PAST_NYQUIST
         slip, slip_weight, gain, gain_weight = 0.0, TINY, 0.0, TINY
         for k in range(self.count):
             number, line, error = k + 1.0, power(phasors[k]), on[k] - phasors[k]
@@ -179,7 +180,8 @@ class Tracker(Struct):
             # A partial that lands on the harmonic leaves no trace beside it. What cannot be explained is noise too.
             explained = variances[k] + line * (number * number * slip_variance + gain_variance)
             doubts[k] = max(OVERLAP * noise[k], power(error) - explained)
-            trust = (line > 2 * variances[k]) * 2 / (doubts[k] + 4 * variances[k])  # none in an unknown phasor
+            known = line > 2 * variances[k] and number < unmirrored
+            trust = known * 2 / (doubts[k] + 4 * variances[k])
             along = trust * (error.real * phasors[k].real + error.imag * phasors[k].imag)
             across = trust * (error.imag * phasors[k].real - error.real * phasors[k].imag)
             gain, gain_weight = gain + along, gain_weight + trust * line

@@ -146,6 +146,12 @@ def test_locks_again_when_hum_changes(after):
     assert score(speech(), live(speech() + np.where(TIMES < 4, hum(), after())), 5) > 25
 
 
+def test_a_harmonic_at_half_the_rate_does_not_steer_the_frequency():
+    odd = hum(50, harmonics=[3, 5, 7], wander_hz=0.015)
+    narrow = signal.sosfilt(signal.butter(8, 4000, fs=RATE, output="sos"), speech())
+    assert score(narrow, live(narrow + odd), 2) > 35
+
+
 def test_follows_a_wandering_grid():
     assert score(speech(), live(speech() + hum(harmonics=20, wander_hz=0.5)), 2) > 25
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from rtfilter.engine.arrays import copy, zeros
-from rtfilter.engine.simd import dot
+from rtfilter.engine.simd import dot, peak
 from rtfilter.engine.struct import Struct
 from rtfilter.stages.reference_crosstalk import Crosstalk
 from rtfilter.stages.reference_history import History
@@ -15,32 +15,41 @@ from rtfilter.stages.reference_spectra import TINY, Frame, Layout
 EMPHASIS_HZ = 700.0  # most noise falls from about here, and its low end would leak into every bin
 OFFSET_S, OFFSET_SAMPLES = 2.0, 8192
 MOST_SAMPLE = 1e12  # so that the power of a spectrum fits in float32
+GLITCH, PEAK_S = 20.0, 30.0  # times the recent peak; one such sample would spoil every average for a long time
+CLICK_SHARE = 0.1  # of a lone sample, which counts as a peak: so clicks that recur get through in the end
 MOST_LOUDER = 1.8  # in power: just under 3 dB
 GUARD_S, GUARD_SAMPLES = 0.03, 64  # shorter, and the talker could cancel the noise by chance and trip the guard
 COHERENCE_S, COHERENCE_SAMPLES = 2.0, 512
 
 
 class Emphasis(Struct):
-    """Prepares an input for learning: takes its offset out, and tilts its spectrum up."""
+    """Prepares an input for learning: takes out its offset and glitches, and tilts its spectrum up."""
 
     def __init__(self, layout: Layout) -> None:
         self.pole = math.exp(-2 * math.pi * EMPHASIS_HZ / layout.rate)
         self.least_share = 1 - layout.decay(OFFSET_S, OFFSET_SAMPLES)
         self.blocks = 0
+        self.peak, self.peak_decay = 0.0, layout.decay(PEAK_S)
         self.offset = np.float64(0)
         self.centred = zeros(layout.block + 1)  # after the last sample of the block before
 
     def apply(self, samples: np.ndarray, target: np.ndarray) -> None:
-        centred, earlier, pole, summed = self.centred[1:], self.centred, self.pole, 0.0
-        earlier[0] = earlier[samples.size]
+        centred, earlier, pole, half = self.centred[1:], self.centred, self.pole, samples.size // 2
+        earlier[0], offset = earlier[samples.size], np.float32(self.offset)
         for i in range(samples.size):
-            centred[i] = min(max(samples[i], np.float32(-MOST_SAMPLE)), np.float32(MOST_SAMPLE))
+            centred[i] = samples[i] - offset
+        first, second = peak(centred[:half]), peak(centred[half:])
+        self.peak = max(self.peak * self.peak_decay, min(first, second) if half else second)  # a glitch is in one half
+        most, summed = np.float32(min(GLITCH * self.peak, MOST_SAMPLE)), np.float32(0)
+        self.peak = max(self.peak, min(max(first, second), most) * CLICK_SHARE)
+        for i in range(samples.size):
+            centred[i] = min(max(centred[i], -most), most)
             summed += centred[i]
         self.blocks += 1
-        self.offset += (summed / samples.size - self.offset) * max(1 / self.blocks, self.least_share)
-        offset = np.float32(self.offset)
+        step = summed / samples.size * max(1 / self.blocks, self.least_share)
+        self.offset += step
         for i in range(samples.size):
-            centred[i] -= offset
+            centred[i] -= np.float32(step)
         for i in range(samples.size):
             target[i] = centred[i] - pole * earlier[i]
 
@@ -80,7 +89,7 @@ class Canceller(Struct):
         self.subtract(signal, output)
         if adapt:
             path.learn(history, self.tilted)
-            if path.heard:
+            if path.evidence.trust:
                 for crosstalk in self.crosstalk:
                     crosstalk.learn(history, self.errors, path)
 
@@ -102,8 +111,11 @@ class Canceller(Struct):
             np.float64(dot(centred, noise)),
             np.float64(dot(noise, noise)),
         )
-        headroom, share = self.headroom * self.guard_decay + (MOST_LOUDER - 1) * before, 1.0
-        if own - 2 * shared > headroom:
+        headroom, share = (
+            self.headroom * self.guard_decay + (MOST_LOUDER - 1) * before,
+            np.float64(self.path.evidence.trust),
+        )
+        if share * (share * own - 2 * shared) > headroom:
             share = (shared + math.sqrt(shared * shared + own * headroom)) / own
         added = share * (share * own - 2 * shared)
         self.headroom = max(headroom - max(added, 0), 0)

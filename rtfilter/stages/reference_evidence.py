@@ -6,9 +6,10 @@ import numpy as np
 
 from rtfilter.engine.arrays import zeros
 from rtfilter.engine.jit import inlined
-from rtfilter.engine.simd import LANES, Vector, load, total
+from rtfilter.engine.simd import LANES, Vector, load, splat, total
 from rtfilter.engine.struct import Struct
 from rtfilter.stages.reference_spectra import (
+    EMPTY,
     TINY,
     Frame,
     Layout,
@@ -26,8 +27,9 @@ LEAST_VALUES = 64  # in the memory of one band
 SIGNIFICANCE = 7.0  # in deviations of chance, which are underrated by half since neighbouring bins are alike
 UNHEARD_SIGNIFICANCE = 10.0  # while nothing else suggests that the reference is of any use
 LEAST_LOSS = 0.1  # of the path; less is left to the scout
-EMPTY = 0.003  # of the mean bin's error: weaker bins count for little
 QUIET = 0.03  # of the signal's level: gates in microphones and speakers hide the path in weaker passages
+TRUST_VALUES = 1000.0  # bins with a prediction to speak of, which trust remembers; so it outlasts a silent reference
+DISTRUSTED, TRUSTED = 0.35, 0.65  # shares of the prediction found in the signal; it does good from one half
 
 
 class Regression(Struct):
@@ -74,7 +76,8 @@ class Regression(Struct):
 
 
 class Evidence(Struct):
-    """How much of the scout's correction is `foreseen` error, and how much of the prediction is `lost` from the signal.
+    """How much of the scout's correction is `foreseen` error, how much of the prediction is suddenly `lost` from the
+    signal, and whether the prediction has earned `trust` at all.
 
     Blocks are windowed here. Otherwise one loud note would leak into every bin and pass for a hundred witnesses.
     """
@@ -84,18 +87,29 @@ class Evidence(Struct):
         self.foreseen, self.lost = Regression(layout, FORESIGHT_S, 0.0), Regression(layout, LOSS_S, LEAST_LOSS)
         self.signal, self.predicted, self.scouted = (zeros((2, layout.width)) for _ in range(3))
         self.noise = zeros(layout.width)
+        self.found = self.sought = 0.0  # of the prediction, in the signal
+        self.trust = 0.0  # the share of the prediction to take out
 
     def add(
         self, signal: np.ndarray, prediction: np.ndarray, correction: np.ndarray, level: np.ndarray, mean_noise: float
     ) -> None:
         for samples, spectrum in (signal, self.signal), (prediction, self.predicted), (correction, self.scouted):
             self.frame.analyse_windowed(samples, self.window, spectrum)
+        found = sought = splat(0)
         for band in range(level.size // LANES):
             predicted, at = band_of(self.predicted, band), band * LANES
             error = minus(band_of(self.signal, band), predicted)
             noise = average(self.noise, at, power(error), self.noise_decay) + EMPTY * mean_noise
             self.foreseen.add(band, error, band_of(self.scouted, band), noise)
-            self.lost.add(band, error, (-predicted[0], -predicted[1]), noise + QUIET * load(level, at))
+            noise += QUIET * load(level, at)
+            self.lost.add(band, error, (-predicted[0], -predicted[1]), noise)
+            weight = 1 / (noise + power(predicted) + TINY)
+            found += times_conjugate(band_of(self.signal, band), predicted)[0] * weight
+            sought += power(predicted) * weight
+        decay = 1 / (1 + total(sought) / TRUST_VALUES)
+        self.found, self.sought = self.found * decay + total(found), self.sought * decay + total(sought)
+        share = self.found / (self.sought + LEAST_VALUES)
+        self.trust = min(max((share - DISTRUSTED) / (TRUSTED - DISTRUSTED), 0), 1)
 
     def judge(self, heard: bool) -> float:
         """Returns the mean share foreseen, or NaN after an overflow."""

@@ -11,6 +11,8 @@ from rtfilter.stages.reference_spectra import (
     Layout,
     average,
     band_of,
+    hann,
+    phase_floor,
     phase_only,
     power,
     set_pair,
@@ -20,14 +22,14 @@ HANN_POWER = 3 / 8
 
 
 class History(Struct):
-    """Overlap-save spectra, and their phases alone. Each ring is written twice over, so that no read wraps."""
+    """Overlap-save spectra, and the phases of windowed ones. Each ring is written twice over, so that no read wraps."""
 
     def __init__(self, layout: Layout, frame: Frame) -> None:
         self.newest = 0
         self.decay = layout.decay(LEVEL_S)
-        self.frame = frame
+        self.frame, self.window = frame, hann(2 * layout.block)
         self.samples = zeros((layout.references, 3 * layout.block))
-        self.spectrum = zeros((2, layout.width))
+        self.spectrum, self.windowed = zeros((2, layout.width)), zeros((2, layout.width))
         self.spectra = zeros((layout.references, layout.bands, 2 * layout.lags, PAIR))
         self.phases = zeros(self.spectra.shape)
         self.level = zeros((layout.references, layout.width))
@@ -47,29 +49,25 @@ class History(Struct):
                 copy(self.samples[reference, start : start + block], self.samples[reference, start - block :])
 
     def transform(self, reference: int, lag: int) -> None:
-        """Brings the spectrum at lag 0 or 1 into line with `samples`."""
-        spectra, phases, spectrum, block = self.spectra, self.phases, self.spectrum, self.frame.block
-        self.frame.analyse(self.samples[reference, (1 - lag) * block : (3 - lag) * block], 0, spectrum)
-        lags = spectra.shape[2] // 2
+        """Brings the spectra at lag 0 or 1 into line with `samples`."""
+        spectra, phases, block = self.spectra, self.phases, self.frame.block
+        samples = self.samples[reference, (1 - lag) * block : (3 - lag) * block]
+        self.frame.analyse(samples, 0, self.spectrum)
+        self.frame.analyse_windowed(samples, self.window, self.windowed)
+        lags, floor = spectra.shape[2] // 2, phase_floor(self.windowed)
         twin = lags if self.newest + lag < lags else -lags
         for band in range(spectra.shape[1]):
-            value, index = band_of(spectrum, band), self.index(reference, band, lag)
-            phase = phase_only(value)
+            index, phase = self.index(reference, band, lag), phase_only(band_of(self.windowed, band), floor)
             for place in index, index + twin * PAIR:
-                set_pair(spectra, place, value)
+                set_pair(spectra, place, band_of(self.spectrum, band))
                 set_pair(phases, place, phase)
 
     def measure(self, reference: int) -> None:
-        """Adds the spectrum transformed last to the levels."""
-        level, own, spectrum, decay = self.level[reference], self.own_level[reference], self.spectrum, self.decay
-        for band in range(level.size // LANES):
-            average(level, band * LANES, power(band_of(spectrum, band)), decay)
-        real, imag, last = spectrum[0], spectrum[1], self.frame.block
-        for i in range(1, last):  # a Hann window, as three taps across the bins
-            a, b = real[i] + real[i] - real[i - 1] - real[i + 1], imag[i] + imag[i] - imag[i - 1] - imag[i + 1]
-            own[i] = own[i] * decay + (a * a + b * b) * ((1 - decay) / 16 / HANN_POWER)
-        for end, inner in (0, 1), (last, last - 1):
-            own[end] = own[end] * decay + (real[end] - real[inner]) ** 2 * ((1 - decay) / 4 / HANN_POWER)
+        """Adds the spectra transformed last to the levels."""
+        for band in range(self.spectra.shape[1]):
+            average(self.level[reference], band * LANES, power(band_of(self.spectrum, band)), self.decay)
+            own = power(band_of(self.windowed, band)) / HANN_POWER
+            average(self.own_level[reference], band * LANES, own, self.decay)
 
     def rewind(self) -> None:
         """In Python: forgets the signal, and keeps its level."""

@@ -53,7 +53,7 @@ PRIOR_SPREAD = 2.0  # by which a bin's prior may exceed the whole spectrum's, an
 PROFILE_FLOOR, PROFILE_POWER = 0.5, 0.7  # flatten the finder's profile, which misses the long ring of low notes
 OPENING_S = 0.08  # for which variances stay at the prior once a path is found, while the profile settles
 SCOUT_MEMORY_S = 0.5
-MOST_PREDICTION, RECENT_S = 10.0, 0.025  # times the signal's recent power; more is left over from a near-silence
+MOST_PREDICTION = 10.0  # times the signal's level and its present power together; more was learned in near-silence
 MOST_SCOUTED = 2.0  # times the error's power, of which a correction can explain no more than all
 DRIFT_FLOOR = 1e-3  # of the prediction's power: no real path is modelled better
 DRIFT_DOUBT_S = 0.8  # of full evidence from the scout, after which the drift is unknown again
@@ -66,7 +66,6 @@ class Path(Struct):
         self.references, self.bands, self.partitions = layout.references, layout.bands, layout.partitions
         self.block_s = layout.block_s
         self.level_decay, self.noise_decay = layout.decay(LEVEL_S), layout.noise_decay
-        self.recent_decay = layout.decay(RECENT_S, max(3 * layout.block, LANES))
         self.opening_decay = layout.decay(OPENING_S, 10 * layout.block)
         self.scout_decay = layout.decay(SCOUT_MEMORY_S, 2 * layout.partitions * layout.block)
         self.frame, self.weights, self.evidence = frame, Weights(layout, frame), Evidence(layout, frame)
@@ -80,7 +79,7 @@ class Path(Struct):
         self.prediction, self.correction = zeros(layout.block), zeros(layout.block)
         self.signal, self.predicted, self.scouted = (zeros((2, layout.width)) for _ in range(3))
         self.uncertainty, self.scout_uncertainty = zeros(layout.width), zeros(layout.width)
-        self.level, self.recent, self.noise, self.scout_noise = (zeros(layout.width) for _ in range(4))
+        self.level, self.noise, self.scout_noise = (zeros(layout.width) for _ in range(3))
         self.mean_noise = 0.0
 
     def set_prior(self, history: History, reference: int) -> None:
@@ -120,7 +119,7 @@ class Path(Struct):
         copy(self.frame.synthesise(self.predicted)[self.frame.block :], self.prediction)
 
     def measure(self, samples: np.ndarray) -> None:
-        """Leaves the spectra of this block alone, without the half of each frame that wraps around, and their levels."""
+        """Takes the spectra of this block, without the half of each frame that wraps around, and their levels."""
         frame, block, summed = self.frame, self.frame.block, splat(0)
         copy(frame.synthesise(self.scouted)[block:], self.correction)
         for part, spectrum in (
@@ -133,7 +132,6 @@ class Path(Struct):
             signal, at = band_of(self.signal, band), band * LANES
             error = minus(signal, band_of(self.predicted, band))
             average(self.level, at, power(signal), self.level_decay)
-            average(self.recent, at, power(signal), self.recent_decay)
             average(self.scout_noise, at, power(minus(error, band_of(self.scouted, band))), self.noise_decay)
             summed += average(self.noise, at, power(error), self.noise_decay)
         self.mean_noise = total(summed) / (block + 1)
@@ -153,13 +151,14 @@ class Path(Struct):
     def update(self, history: History, band: int, shift: float) -> None:
         weights, cells, spectra, at = self.weights, self.weights.cells, history.spectra, band * LANES
         predicted, scouted, noise = band_of(self.predicted, band), band_of(self.scouted, band), load(self.noise, at)
-        keep = math.sqrt(MOST_PREDICTION * total(load(self.recent, at)) / (total(power(predicted)) + TINY))
-        keep = min(keep, 1 - self.evidence.lost.shares[band])
+        signal, energy = band_of(self.signal, band), total(power(predicted)) + TINY
+        keep = 1 - min(self.evidence.lost.shares[band], total(noise) / energy)  # a band that cancels well is not lost
+        keep = min(keep, math.sqrt(MOST_PREDICTION * total(load(self.level, at) + power(signal)) / energy))
         scout_keep = min(math.sqrt(MOST_SCOUTED * total(noise) / (total(power(scouted)) + TINY)), 1.0)
         lost, foreseen = splat(1 - keep * keep), splat(self.evidence.foreseen.shares[band] * scout_keep)
         gain = 1 / (load(self.uncertainty, at) + NOISE_WEIGHT * (noise + LEAKAGE * self.mean_noise) + TINY)
         scout_gain = 1 / (load(self.scout_uncertainty, at) + NOISE_WEIGHT * load(self.scout_noise, at) + TINY)
-        error = minus(band_of(self.signal, band), predicted)
+        error = minus(signal, predicted)
         error, scout_error = scaled(error, gain * keep), scaled(minus(error, scouted), scout_gain * scout_keep)
         tangent = load(self.frequencies, at) * (shift / 2)  # of half the angle, which gives a turn of exact size
         turn = scaled((1 - tangent * tangent, -2 * tangent), keep / (1 + tangent * tangent))
@@ -191,6 +190,7 @@ class Path(Struct):
         for reference in range(self.references):
             if finder.survey(reference):
                 self.heard, self.opening[reference] = True, 1
+            if finder.starts[reference] != self.weights.starts[reference]:
                 self.weights.move(reference, finder.starts[reference])
             excess = finder.excess[reference, finder.starts[reference] :]
             for partition in range(self.partitions):
@@ -203,8 +203,8 @@ class Path(Struct):
     def learn(self, history: History, samples: np.ndarray) -> None:
         """`samples` is the block that was predicted last."""
         self.measure(samples)
-        self.finder.listen(history, self.signal)
         self.evidence.add(samples, self.prediction, self.correction, self.level, self.mean_noise)
+        self.finder.listen(history, self.evidence.signal)
         foreseen = self.evidence.judge(self.heard)
         # An overflow must spread to the output, so that the engine resets the stage.
         shift = self.follow_drift(foreseen) if math.isfinite(foreseen) else math.nan

@@ -11,12 +11,13 @@ import numpy as np
 from rtfilter.engine.arrays import constant, zeros
 from rtfilter.engine.fft import RealFFT
 from rtfilter.engine.jit import inlined
-from rtfilter.engine.simd import LANES, Vector, load, padded, square_root, store
+from rtfilter.engine.simd import LANES, Vector, load, padded, splat, square_root, store, total
 from rtfilter.engine.struct import Struct
 
 Pair = tuple[Vector, Vector]
 PAIR = 2 * LANES  # floats in a Pair
 TINY = 1e-30  # added to a power before dividing by it
+EMPTY = 0.003  # of the mean bin's power in a windowed spectrum: weaker bins count for little
 MOST_GAIN = 1e24  # in power, between signal and reference, so that a silent one overflows nothing
 LEVEL_S = 1.0  # over which the level of each bin is averaged: several syllables
 NOISE_S, NOISE_BLOCKS = 0.013, 1.6  # the same for the error, which must show a talker's first sound
@@ -107,8 +108,17 @@ def times_conjugate(a: Pair, b: Pair) -> Pair:
 
 
 @inlined
-def phase_only(a: Pair) -> Pair:
-    return scaled(a, 1 / square_root(power(a) + TINY))
+def phase_floor(spectrum: np.ndarray) -> float:
+    """The power below which a bin's phase is that of leakage or rounding."""
+    summed = splat(0)
+    for band in range(spectrum.shape[1] // LANES):
+        summed += power(band_of(spectrum, band))
+    return EMPTY * total(summed) / spectrum.shape[1] + TINY
+
+
+@inlined
+def phase_only(a: Pair, floor: float) -> Pair:
+    return scaled(a, 1 / square_root(power(a) + floor))
 
 
 @inlined

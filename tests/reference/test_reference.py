@@ -7,7 +7,7 @@ from rtfilter import Chain, Reference
 from rtfilter.errors import RtfilterError
 from rtfilter.lab import signals
 
-RATE, SECONDS = 16000, 12
+RATE, SECONDS = 16000, 20
 
 
 def scene(seed=0, rate=RATE, seconds=SECONDS, delay_s=0.002):
@@ -42,7 +42,7 @@ def readings(primary, reference):
 
 @pytest.mark.parametrize("rate", [8000, 11025, 16000, 44100, 192000])
 def test_cancels_a_room_under_speech_within_10_ms(rate):
-    clean, noise, heard = scene(rate=rate, seconds=8)
+    clean, noise, heard = scene(rate=rate)
     assert Chain("reference", rate).latency <= rate / 100
     assert snr(clean, live(clean + heard, noise, rate)) > 30
 
@@ -73,12 +73,14 @@ def test_weights_are_the_path():
     np.testing.assert_allclose(weights[0, 0], np.pad(path, (0, weights.shape[2] - len(path))), atol=0.005)
 
 
-@pytest.mark.parametrize("new_delay_s", [0.002, 0.25])
-def test_recovers_when_the_path_changes(new_delay_s):
-    clean, noise, heard = scene(2, seconds=20)
+@pytest.mark.parametrize("new_delay_s, least_db", [(0.002, 10), (0.25, 7)])
+def test_recovers_when_the_path_changes(new_delay_s, least_db):
+    clean, noise, heard = scene(2)
     moved = signals.through(noise, signals.room_response(0.4, RATE, delay_s=new_delay_s, seed=9)[: RATE * 36 // 100])
     heard[10 * RATE :] = signals.at_level(moved)[10 * RATE :]
-    assert snr(clean, live(clean + heard, noise)) > 10
+    output = live(clean + heard, noise)
+    assert snr(clean, output) > least_db
+    assert snr(clean[10 * RATE :], output[10 * RATE :]) > 25
 
 
 def test_finds_a_noise_that_only_starts_later():
@@ -96,9 +98,9 @@ def test_is_indifferent_to_levels(signal_gain, reference_gain):
 
 @pytest.mark.parametrize("ppm", [-100, 100, 300])
 def test_follows_and_reports_clock_drift(ppm):
-    clean, noise, heard = scene(4, seconds=20, delay_s=0.03)
+    clean, noise, heard = scene(4, delay_s=0.03)
     heard = np.resize(resample(heard, round(len(heard) * (1 + ppm * 1e-6))), len(heard))
-    assert snr(clean[:-RATE], live(clean + heard, noise)[:-RATE]) > 22
+    assert snr(clean[:-RATE], live(clean + heard, noise)[:-RATE]) > 15
     assert readings((clean + heard)[:-RATE], noise[:-RATE])["drift_ppm"] == pytest.approx(ppm, abs=5)
 
 

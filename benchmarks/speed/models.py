@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import rtfilter
 from benchmarks.model_scenes import Take, distorted, hummed, stepped
-from benchmarks.timing import Comparison, best_seconds, streaming_seconds
+from benchmarks.timing import Comparison, best_seconds, cpu_time, streaming_seconds
 from rtfilter.training import KINDS, train
 
 TAPS, STRETCHES = 10, 9
@@ -65,13 +65,13 @@ def comparisons() -> Iterator[Comparison]:
     yield from _beside_the_package("hum over speech", hummed(10, 1, 8000), hummed(25.003, 2, 8000))
     voice = hummed(5.001, 2)
     mono = voice.noisy.astype(np.float32)
-    stages = {"gmdh-hum50": "gmdh-hum50", "pca": rtfilter.PCA()}
+    stages: dict[str, object] = {"gmdh-hum50": "gmdh-hum50", "pca": rtfilter.PCA()}
     for kind in KINDS:
         train(kind, *stepped(1, 0), taps=2)  # compiles
         for name, take in ("20 s at 2 kHz", stepped(20, 1)), ("20 s at 48 kHz", hummed(20, 1)):
-            trained = []
-            yield Comparison(f"train {kind}, {name}", best_seconds(lambda: trained.append(train(kind, *take)), 1))  # noqa: B023
-        stages[kind] = trained[0].stage
+            start = cpu_time()
+            stages[kind] = train(kind, *take).stage
+            yield Comparison(f"train {kind}, {name}", cpu_time() - start)
     for name, stage in stages.items():
         for block in None, 480, 64:
             ours = streaming_seconds(stage, voice.rate, mono, block=block)

@@ -6,7 +6,7 @@ import numpy as np
 
 from rtfilter.engine.arrays import zeros
 from rtfilter.engine.struct import Struct
-from rtfilter.stages.hum_comb import TINY, power
+from rtfilter.stages.hum_comb import TINY, ZERO, power
 
 UNREST_S = 0.1  # the errors of this long must agree before a walk is widened
 UNREST = 10.0  # variance a second for each squared error: enough to catch up within a few frames
@@ -24,7 +24,7 @@ class Unrest(Struct):
 
     def __init__(self, calm_s: float, hop_s: float) -> None:
         self.smoothing, self.decay = np.float64(hop_s / UNREST_S), np.float64(1 - hop_s / calm_s)
-        self.trend, self.walk = np.float64(0), np.float64(0)
+        self.trend = self.walk = ZERO
 
     def restart(self) -> None:
         self.trend = self.walk = 0.0
@@ -43,7 +43,7 @@ class Ripple(Struct):
     def __init__(self, hop_s: float) -> None:
         self.hop_s = np.float64(hop_s)
         self.past, self.frames = zeros(FRAMES_APART, np.complex128), 0
-        self.precision, self.foretold, self.claimed = np.float64(0), np.float64(0), np.float64(0)
+        self.precision = self.foretold = self.claimed = ZERO
 
     def restart(self) -> None:
         self.precision = self.foretold = self.claimed = 0.0

@@ -8,7 +8,7 @@ from rtfilter.engine.arrays import copy, zeros
 from rtfilter.engine.delay import DelayLine
 from rtfilter.engine.jit import inlined
 from rtfilter.engine.struct import Struct
-from rtfilter.stages.hum_comb import power, whole_groups
+from rtfilter.stages.hum_comb import ZERO, power, whole_groups
 from rtfilter.stages.hum_gate import GATE_RATE, Gate
 from rtfilter.stages.hum_search import SPANS, Search
 from rtfilter.stages.hum_tracker import COAST_S, Tracker
@@ -59,7 +59,7 @@ class Canceller(Struct):
         self.unbroken = 0  # samples since the start, or since a gap
         self.gain = 0  # from 0 to `fade`
         self.in_gap, self.has_locked = False, False
-        self.level, self.wary_s, self.gap_s = np.float64(0), np.float64(0), np.float64(0)
+        self.level = self.wary_s = self.gap_s = ZERO
 
     def process(self, samples: np.ndarray) -> None:
         while samples.size:

@@ -19,6 +19,7 @@ PERIODS = 4  # the shortest Hann window that is blind to every other harmonic an
 GROUP = 2 * LANES  # two vectors at a time keep the multipliers busy while the recurrence waits for itself
 ROUNDING = 1e-10  # of the window's power: what float32 arithmetic leaks into any bin
 TINY = 1e-100  # below the square of any float32, so that silence divides safely
+ZERO: float = np.float64(0)  # starts a field of double precision: powers of float32 samples need its range
 
 
 def whole_groups(samples: int) -> int:
@@ -62,8 +63,8 @@ class Comb(Struct):
 
     def __init__(self, harmonics: int, longest_window: int) -> None:
         self.on, self.between = zeros(harmonics, np.complex128), zeros(harmonics, np.float64)
-        self.power = np.float64(0)  # of the whole window without its offset, as a squared amplitude like the others
-        self.slope_noise = np.float64(0)  # as between[0], but a geometric mean: right for a spectrum that falls steeply
+        self.power = ZERO  # of the whole window without its offset, as a squared amplitude like the others
+        self.slope_noise = ZERO  # as between[0], but a geometric mean: right for a spectrum that falls steeply
         self.even, self.odd = zeros(whole_groups(longest_window // 2 + 1)), zeros(whole_groups(longest_window // 2 + 1))
         self.sums = zeros((2 * harmonics + 2, 2, LANES))
         self.lanes = zeros((2, LANES))

@@ -5,7 +5,7 @@ import numpy as np
 from rtfilter.engine.arrays import zeros
 from rtfilter.engine.delay import DelayLine
 from rtfilter.engine.struct import Struct
-from rtfilter.stages.hum_comb import TINY
+from rtfilter.stages.hum_comb import TINY, ZERO
 
 GATE_RATE = 1000  # about; the lowest harmonics hold nearly all the power
 ORDER = 12  # enough to notch the partials that a voice has below 500 Hz
@@ -22,13 +22,13 @@ class Gate(Struct):
     """
 
     def __init__(self) -> None:
-        self.heard, self.predicted = np.float64(0), np.float64(0)
+        self.heard = self.predicted = ZERO
         self.steps = DelayLine(2, MEMORY, 1)  # differences, which have no offset: of the input and of the prediction
         self.samples = 0  # that follow each other without a break
         self.whitener = zeros(ORDER + 1, np.float64)
         self.forward, self.backward = zeros(MEMORY, np.float64), zeros(MEMORY, np.float64)
-        self.input_power, self.output_power = np.float64(0), np.float64(0)
-        self.ready, self.shut, self.shut_ratio = False, False, np.float64(SHUT_RATIO)
+        self.input_power = self.output_power = ZERO
+        self.ready, self.shut, self.shut_ratio = False, False, SHUT_RATIO
 
     def restart(self) -> None:
         self.samples, self.ready, self.shut = 0, False, False

@@ -8,7 +8,7 @@ import numpy as np
 from rtfilter.engine.arrays import constant, zeros
 from rtfilter.engine.simd import LANES, load, splat, total
 from rtfilter.engine.struct import Struct
-from rtfilter.stages.hum_comb import PERIODS, TINY, Comb, power, window_response, window_samples
+from rtfilter.stages.hum_comb import PERIODS, TINY, ZERO, Comb, power, window_response, window_samples
 
 LINES = LANES  # the lowest harmonics, which fill one vector
 RANGE_HZ = 1.1  # either side of the nominal frequency
@@ -42,7 +42,8 @@ class Search(Struct):
     """
 
     def __init__(self, nominal_hz: float, rate: float, hop_s: float, delay_s: float, turn: int) -> None:
-        self.nominal_hz, self.rate, self.hop_s = np.float64(nominal_hz), np.float64(rate), np.float64(hop_s)
+        self.nominal_hz: float = np.float64(nominal_hz)
+        self.rate, self.hop_s = np.float64(rate), np.float64(hop_s)
         self.count = min(LINES, int((rate / 2 - NYQUIST_MARGIN_HZ) / nominal_hz))
         self.comb = Comb(LINES, window_samples(2 * math.pi * nominal_hz / rate))
         self.frames, self.usable = 0, 0  # all so far, and the latest that may be searched
@@ -53,7 +54,7 @@ class Search(Struct):
         self.turns = zeros((2, LINES))
         self.delay_s, self.lag_s = np.float64(delay_s), np.float64(0)
         self.quick = False  # found in a short span, by its fundamental alone
-        self.hz, self.hz_variance, self.power, self.span_s, self.age_s = (np.float64(0) for _ in range(5))
+        self.hz = self.hz_variance = self.power = self.span_s = self.age_s = ZERO
         self.phasors, self.variances = zeros(LINES, np.complex128), zeros(LINES, np.float64)
         self.lines = zeros(LINES, np.bool_)
 

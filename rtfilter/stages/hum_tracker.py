@@ -13,7 +13,7 @@ import numpy as np
 from rtfilter.engine.arrays import zeros
 from rtfilter.engine.struct import Struct
 from rtfilter.stages.hum_agility import Ripple, Unrest
-from rtfilter.stages.hum_comb import TINY, Comb, power, turn_harmonics, window_samples
+from rtfilter.stages.hum_comb import TINY, ZERO, Comb, power, turn_harmonics, window_samples
 from rtfilter.stages.hum_search import NOTE_SPACING, Search
 
 DRIFT_HZ = 3.0  # how far from nominal the frequency is followed
@@ -65,11 +65,11 @@ class Tracker(Struct):
         self.window = window_samples(2 * math.pi * (lowest_hz - DRIFT_HZ) / rate)
         self.comb = Comb(harmonics, self.window)
         self.count, self.present = 0, False
-        self.nominal_hz, self.hz, self.power, self.age_s = (np.float64(0) for _ in range(4))
-        self.phase_variance, self.covariance, self.hz_variance, self.gain_variance = (np.float64(0) for _ in range(4))
+        self.nominal_hz = self.hz = self.power = self.age_s = ZERO
+        self.phase_variance = self.covariance = self.hz_variance = self.gain_variance = ZERO
         self.hz_unrest, self.gain_unrest = Unrest(HZ_CALM_S, hop_s), Unrest(GAIN_CALM_S, hop_s)
         self.ripple = Ripple(hop_s)
-        self.absent_s, self.support, self.against, self.shape_s = (np.float64(0) for _ in range(4))
+        self.absent_s = self.support = self.against = self.shape_s = ZERO
         self.phasors, self.trends, self.trusted = (zeros(harmonics, np.complex128) for _ in range(3))
         self.variances, self.noise, self.doubts, self.unconfirmed_s = (zeros(harmonics, np.float64) for _ in range(4))
 

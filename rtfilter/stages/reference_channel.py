@@ -13,6 +13,7 @@ from rtfilter.stages.reference_path import Path
 from rtfilter.stages.reference_spectra import TINY, Frame, Layout
 
 EMPHASIS_HZ = 700.0  # most noise falls from about here, and its low end would leak into every bin
+LEAST_POLE = 0.76  # at low rates, where slow waves would otherwise make the errors of many blocks alike
 OFFSET_S, OFFSET_SAMPLES = 2.0, 8192
 MOST_SAMPLE = 1e12  # so that the power of a spectrum fits in float32
 GLITCH, PEAK_S = 20.0, 30.0  # times the recent peak; one such sample would spoil every average for a long time
@@ -26,8 +27,9 @@ class Emphasis(Struct):
     """Prepares an input for learning: takes out its offset and glitches, and tilts its spectrum up."""
 
     def __init__(self, layout: Layout) -> None:
-        self.pole = math.exp(-2 * math.pi * EMPHASIS_HZ / layout.rate)
-        self.least_share = 1 - layout.decay(OFFSET_S, OFFSET_SAMPLES)
+        self.pole = max(math.exp(-2 * math.pi * EMPHASIS_HZ / layout.rate), LEAST_POLE)
+        self.least_share = 1 - layout.decay(LEAST_POLE = 0.76  # at low rates, where slow waves would otherwise make the errors of many blocks alike
+OFFSET_S, OFFSET_SAMPLES)
         self.blocks = 0
         self.peak, self.peak_decay = 0.0, layout.decay(PEAK_S)
         self.offset = np.float64(0)

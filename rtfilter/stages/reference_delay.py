@@ -69,7 +69,7 @@ class DelayFinder(Struct):
             self.chance[reference] = self.chance[reference] * self.decay**2 + total(chance)
 
     def above_chance(self, strengths: np.ndarray, chance: float, least_bins: int) -> float:
-        """Converts to deviations, and returns the most. Tones raise all lags alike, so the weaker lags count as chance."""
+        """Converts to deviations, and returns the most. Tones raise all lags, so the weaker ones count as chance."""
         mean = floor = count = most = 0.0
         for strength in strengths:
             mean += strength / strengths.size

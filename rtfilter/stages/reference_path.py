@@ -44,7 +44,8 @@ from rtfilter.stages.reference_weights import CELL, SCOUT, VARIANCE, Weights
 
 NOISE_WEIGHT = 2.5  # 2 in theory, as the error covers half a frame; a few blocks measure the noise poorly
 # The share of a step by which a variance falls: 1/2 in theory, for noise that is flat within each bin. Real noise
-# teaches less, and least in the first bin, which spans many octaves.
+# teaches less, and least in the first bin, which in audio spans octaves that the emphasis leaves steep.
+AUDIO_RATE = 8000
 LEARNED, FIRST_BIN_LEARNED = 0.35, 0.07
 GROWTH_PER_S = 2e-4  # of a weight's power: the change that is expected of a path at rest
 LOST_SPREAD, FORESEEN_SPREAD = 2.0, 0.2  # of the path's power, which evidence adds to the variances along the profile
@@ -71,7 +72,8 @@ class Path(Struct):
         self.frame, self.weights, self.evidence = frame, Weights(layout, frame), Evidence(layout, frame)
         self.finder, self.drift = DelayFinder(layout), DriftTracker(layout)
         self.frequencies = constant(np.arange(layout.width) * np.pi / layout.block)
-        self.learned = constant(np.where(self.frequencies, LEARNED, FIRST_BIN_LEARNED))
+        first_bin_learned = FIRST_BIN_LEARNED if layout.rate >= AUDIO_RATE else LEARNED
+        self.learned = constant(np.where(self.frequencies, LEARNED, first_bin_learned))
         self.heard = False
         self.opening = zeros(layout.references)
         self.profile = zeros((layout.references, layout.partitions))  # each partition's likely share of the path

@@ -20,7 +20,7 @@ TINY = 1e-30  # added to a power before dividing by it
 EMPTY = 0.003  # of the mean bin's power in a windowed spectrum: weaker bins count for little
 MOST_GAIN = 1e24  # in power, between signal and reference, so that a silent one overflows nothing
 LEVEL_S = 1.0  # over which the level of each bin is averaged: several syllables
-NOISE_S, NOISE_BLOCKS = 0.013, 1.6  # the same for the error, which must show a talker's first sound
+NOISE_S, NOISE_SAMPLES, NOISE_BLOCKS = 0.013, 64, 1.6  # the same for the error, which must show a talker's first sound
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Layout:
 
     @property
     def noise_decay(self) -> float:
-        return self.decay(NOISE_S, NOISE_BLOCKS * self.block)
+        return self.decay(NOISE_S, max(NOISE_SAMPLES, NOISE_BLOCKS * self.block))
 
     def decay(self, seconds: float, least_samples: float = 0) -> float:
         """Per block, of an average over `seconds`. At sensor rates it takes longer to see enough samples."""

@@ -28,8 +28,7 @@ class Emphasis(Struct):
 
     def __init__(self, layout: Layout) -> None:
         self.pole = max(math.exp(-2 * math.pi * EMPHASIS_HZ / layout.rate), LEAST_POLE)
-        self.least_share = 1 - layout.decay(LEAST_POLE = 0.76  # at low rates, where slow waves would otherwise make the errors of many blocks alike
-OFFSET_S, OFFSET_SAMPLES)
+        self.least_share = 1 - layout.decay(OFFSET_S, OFFSET_SAMPLES)
         self.blocks = 0
         self.peak, self.peak_decay = 0.0, layout.decay(PEAK_S)
         self.offset = np.float64(0)

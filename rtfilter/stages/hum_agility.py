@@ -1,4 +1,4 @@
-"""The tracker is tuned to calm hum. These two watch its errors, and make it quicker for as long as that pays."""
+"""The tracker is tuned to calm hum. These watch its errors, and help it for as long as that pays."""
 
 import math
 
@@ -17,6 +17,12 @@ USUAL_NOISE_S = 0.4
 FORESIGHT_S = 4.0
 FRAMES_APART = 4  # so that two frames share no samples, and noise cannot predict itself
 EAGERNESS = 5.0  # times the least-squares share, which is made small by noise and would leave a bump in the spectrum
+
+RHYTHM_HOPS = 48  # about a second of gains predicts the next
+RHYTHM_STEP = 0.07  # of normalised LMS: learns a pattern in a few seconds
+RHYTHM_LEAK_S = 100.0
+RHYTHM_DEPTH = 0.05  # of the gain: a pattern is about this deep, and a noisier measurement counts for less
+FLAT_DEPTH = 0.005  # below this there is no pattern to learn
 
 
 class Unrest(Struct):
@@ -65,3 +71,50 @@ class Ripple(Struct):
     def expected(self) -> complex:
         share = min(max(EAGERNESS * self.foretold / (self.claimed + TINY), 0.0), 1.0)
         return share * self.past[self.frames % FRAMES_APART]
+
+
+class Rhythm(Struct):
+    """Predicts the hum's gain from cycle to cycle, which in many recordings of real grids repeats a pattern.
+
+    Like `Ripple`, it is used only as far as it has lately been right.
+    """
+
+    def __init__(self, hop_s: float, samples: int) -> None:
+        self.hop_s, self.samples = np.float64(hop_s), samples
+        self.gains, self.weights = zeros(RHYTHM_HOPS, np.float64), zeros(RHYTHM_HOPS, np.float64)  # newest first
+        self.cross = self.error_energy = self.hum_energy = ZERO
+        self.guess = self.used = self.foretold = self.claimed = ZERO
+
+    def restart(self) -> None:
+        self.cross = self.error_energy = self.hum_energy = 0.0
+        self.guess = self.used = self.foretold = self.claimed = 0.0
+        for i in range(RHYTHM_HOPS):
+            self.gains[i] = self.weights[i] = 0
+
+    def notice(self, error: float, hum: float) -> None:
+        """Takes one of a hop's `samples` whitened samples of the output and of the hum subtracted."""
+        self.cross += error * hum
+        self.error_energy += error * error
+        self.hum_energy += hum * hum
+
+    def next_hop(self) -> float:
+        """Returns how far the gain is expected to lie above 1."""
+        gains, weights, guess = self.gains, self.weights, self.guess
+        weight = self.hum_energy / (self.hum_energy + self.error_energy / (self.samples * RHYTHM_DEPTH**2) + TINY)
+        miss = self.used + self.cross / (self.hum_energy + TINY) - guess
+        miss = min(max(miss, -2 * RHYTHM_DEPTH), 2 * RHYTHM_DEPTH)
+        self.cross = self.error_energy = self.hum_energy = 0.0
+        self.foretold += (weight * guess * (guess + miss) - self.foretold) * self.hop_s / FORESIGHT_S
+        self.claimed += (weight * guess * guess - self.claimed) * self.hop_s / FORESIGHT_S
+        energy = RHYTHM_HOPS * FLAT_DEPTH**2
+        for i in range(RHYTHM_HOPS):
+            energy += gains[i] * gains[i]
+        step, keep = RHYTHM_STEP * weight * miss / energy, 1 - self.hop_s / RHYTHM_LEAK_S
+        newer, guess = guess + weight * miss, 0.0  # under speech the pattern carries itself on
+        for i in range(RHYTHM_HOPS):
+            weights[i] = keep * weights[i] + step * gains[i]
+            gains[i], newer = newer, gains[i]
+            guess += weights[i] * gains[i]
+        self.guess = min(max(guess, -2 * RHYTHM_DEPTH), 2 * RHYTHM_DEPTH)
+        self.used = self.guess * min(max(self.foretold / (self.claimed + TINY), 0.0), 1.0)
+        return self.used

@@ -8,6 +8,7 @@ from rtfilter.engine.arrays import copy, zeros
 from rtfilter.engine.delay import DelayLine
 from rtfilter.engine.jit import inlined
 from rtfilter.engine.struct import Struct
+from rtfilter.stages.hum_agility import Rhythm
 from rtfilter.stages.hum_comb import ZERO, power, whole_groups
 from rtfilter.stages.hum_gate import GATE_RATE, Gate
 from rtfilter.stages.hum_search import SPANS, Search
@@ -47,11 +48,12 @@ class Canceller(Struct):
         self.rate, self.stride = np.float64(rate), max(int(rate // SEARCH_RATE), 1)
         self.step = self.stride * max(round(rate / self.stride / GATE_RATE), 1)
         self.hop = self.step * round(HOP_S * rate / self.step)
-        self.hop_s = np.float64(self.hop / rate)
+        self.hop_s: float = np.float64(self.hop / rate)
         self.fade, self.least_gap = math.ceil(FADE_S * rate), max(round(GAP_S * rate), LEAST_GAP)
         delay_s = (1 - self.stride) / 2 / rate  # a mean stands for the middle of its stride
         self.searches = [Search(hz, rate / self.stride, self.hop_s, delay_s, turn) for turn, hz in enumerate(nominals)]
         self.tracker, self.gate = Tracker(harmonics, min(nominals), rate, self.hop_s), Gate()
+        self.rhythm = Rhythm(self.hop_s, self.hop // self.step)
         self.recent = DelayLine(1, self.tracker.window, self.hop)
         self.coarse = DelayLine(1, self.tracker.window // self.stride + 1, self.hop // self.stride)
         self.wave, self.tail = zeros(whole_groups(self.hop + self.fade)), zeros(self.fade)
@@ -105,7 +107,8 @@ class Canceller(Struct):
             self.break_off()
         else:
             predicted = self.wave[self.position - self.step : self.position]
-            self.gate.weigh(_mean(self.recent.latest(0, self.step, 0)), _mean(predicted))
+            error, hum = self.gate.weigh(_mean(self.recent.latest(0, self.step, 0)), _mean(predicted))
+            self.rhythm.notice(error, hum)
 
     def break_off(self) -> None:
         """What was heard so far does not join up with what comes next. Also runs in Python."""
@@ -158,6 +161,7 @@ class Canceller(Struct):
             if search.find(self.level, self.wary_s <= 0) and self.tracker.misses(search):
                 self.tracker.start(search, self.level)
                 self.gate.restart()
+                self.rhythm.restart()
                 self.track()
                 self.has_locked = True
 
@@ -167,8 +171,9 @@ class Canceller(Struct):
         if not tracker.present:
             copy(tail, wave)  # to fade out on
             self.gate.restart()
+            self.rhythm.restart()
             return
-        tracker.predict(wave)
+        tracker.predict(wave, 1 + self.rhythm.next_hop())
         self.gate.learn(2 * power(tracker.phasors[0]) > tracker.power)
         if self.gain and self.unbroken:
             for i in range(tail.size):

@@ -77,14 +77,16 @@ class Gate(Struct):
             total += self.whitener[ORDER - i] * samples[i]
         return total
 
-    def weigh(self, heard: float, predicted: float) -> None:
-        """Takes one sample of the input and of the prediction."""
+    def weigh(self, heard: float, predicted: float) -> tuple[float, float]:
+        """Takes a sample of the input and of the prediction. Returns the output and the prediction, whitened."""
         self.steps.advance(1)
         self.steps.latest(0, 1, 0)[0], self.steps.latest(1, 1, 0)[0] = heard - self.heard, predicted - self.predicted
         self.heard, self.predicted = heard, predicted
         self.samples += 1
-        if self.ready and self.samples > ORDER + 1:
-            white = self.whitened(0)
-            self.input_power += SMOOTHING * (white**2 - self.input_power)
-            self.output_power += SMOOTHING * ((white - self.whitened(1)) ** 2 - self.output_power)
-            self.shut = self.output_power > self.input_power * (1.0 if self.shut else self.shut_ratio)
+        if not self.ready or self.samples <= ORDER + 1:
+            return 0.0, 0.0
+        white, hum = self.whitened(0), self.whitened(1)
+        self.input_power += SMOOTHING * (white**2 - self.input_power)
+        self.output_power += SMOOTHING * ((white - hum) ** 2 - self.output_power)
+        self.shut = self.output_power > self.input_power * (1.0 if self.shut else self.shut_ratio)
+        return white - hum, hum

@@ -33,6 +33,7 @@ PRIOR_SLOPE = 1.5  # the power expected of a harmonic not yet measured falls as 
 PRIOR_FROM_LEVEL = 0.7  # a fundamental found alone may be the weak part of hum that is as loud as the signal
 NOISE_RELEASE_S = 0.04
 MOST_HELD = 1000.0  # times the frame's own noise, so that a glitch of any size is soon over
+STRAY_LINES = 1e-4  # of the hum's power: fainter lines may be a resampler's images, and must not steer the frequency
 OVERLAP = 2.0  # frames overlap, so that each brings half of a fresh measurement
 
 # An error that keeps its direction for longer than a voice holds its partial is a change in the hum.
@@ -171,7 +172,7 @@ class Tracker(Struct):
         on, between, phasors, variances = self.comb.on, self.comb.between, self.phasors, self.variances
         noise, doubts, slope_noise = self.noise, self.doubts, self.comb.slope_noise
         release, gain_variance = self.hop_s / NOISE_RELEASE_S, self.gain_variance
-        unmirrored = self.rate / 2 / self.hz - PAST_NYQUIST
+        faintest, unmirrored = STRAY_LINES * self.power, self.rate / 2 / self.hz - PAST_NYQUIST
         slip, slip_weight, gain, gain_weight = 0.0, TINY, 0.0, TINY
         for k in range(self.count):
             number, line, error = k + 1.0, power(phasors[k]), on[k] - phasors[k]
@@ -180,7 +181,7 @@ class Tracker(Struct):
             # A partial that lands on the harmonic leaves no trace beside it. What cannot be explained is noise too.
             explained = variances[k] + line * (number * number * slip_variance + gain_variance)
             doubts[k] = max(OVERLAP * noise[k], power(error) - explained)
-            known = line > 2 * variances[k] and number < unmirrored
+            known = line > max(2 * variances[k], faintest) and number < unmirrored
             trust = known * 2 / (doubts[k] + 4 * variances[k])
             along = trust * (error.real * phasors[k].real + error.imag * phasors[k].imag)
             across = trust * (error.imag * phasors[k].real - error.real * phasors[k].imag)
@@ -224,12 +225,12 @@ class Tracker(Struct):
     def direction(self) -> complex:
         return self.phasors[0] * (1 / math.sqrt(power(self.phasors[0]) + TINY))
 
-    def predict(self, wave: np.ndarray) -> None:
+    def predict(self, wave: np.ndarray, gain: float) -> None:
         """Fills `wave` with the hum that is to come, leaving out harmonics that may be no more than noise."""
         phasors, variances, trusted, count = self.phasors, self.variances, self.trusted, 0
         for k in range(self.count):
             share = max(1 - (variances[k] / (power(phasors[k]) + TINY)) ** 2, 0.0)
-            trusted[k], count = phasors[k] * share, k + 1 if share else count
+            trusted[k], count = phasors[k] * (gain * share), k + 1 if share else count
         trusted[0] += self.ripple.expected() * self.direction()
         self.comb.synthesise(trusted[:count], 2 * math.pi * self.hz / self.rate, wave)
 

@@ -152,6 +152,20 @@ def test_a_harmonic_at_half_the_rate_does_not_steer_the_frequency():
     assert score(narrow, live(narrow + odd), 2) > 35
 
 
+def test_a_faint_line_beside_a_high_harmonic_does_not_steer_the_frequency():
+    stray = signals.tone(SECONDS, RATE, 4001, level=signals.LEVEL / 300)
+    clean = signal.sosfilt(signal.butter(8, 2000, fs=RATE, output="sos"), speech())
+    assert score(clean, live(clean + stray + hum(50, harmonics=[3, 5, 7])), 2) > 35
+
+
+def test_predicts_a_gain_that_repeats_a_pattern():
+    rate, steady = 4000, signals.hum(20, 4000, 50.1)
+    pattern = 0.06 * np.sin(2 * np.pi * 7 * signals.times(20, rate))
+    clean = signals.speech(20, rate)
+    error = live(clean + steady * (1 + pattern), rate) - clean
+    assert signals.rms(error[10 * rate :]) < signals.rms(steady * pattern) / 2
+
+
 def test_follows_a_wandering_grid():
     assert score(speech(), live(speech() + hum(harmonics=20, wander_hz=0.5)), 2) > 25
 

@@ -76,7 +76,7 @@ class ReferenceState(State):
         self.latency = layout.block - 1 + layout.lead
         self.size, self.lead, self.filled = layout.block, layout.lead, 0
         self.detector = CopyDetector(format)
-        self.cancellers = [Canceller(layout, channel) for channel in range(format.channels)]
+        self.cancellers = [Canceller(layout) for _ in range(format.channels)]
         self.signal = zeros((format.channels, layout.lead + layout.block))
         self.references = zeros((format.references, layout.block))
         self.output = zeros((format.channels, layout.block))

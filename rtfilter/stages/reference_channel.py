@@ -30,7 +30,7 @@ class Emphasis(Struct):
         self.pole = max(math.exp(-2 * math.pi * EMPHASIS_HZ / layout.rate), LEAST_POLE)
         self.least_share = 1 - layout.decay(OFFSET_S, OFFSET_SAMPLES)
         self.blocks = 0
-        self.peak, self.peak_decay = 0.0, layout.decay(PEAK_S)
+        self.peak, self.peak_decay = np.float32(0), layout.decay(PEAK_S)
         self.offset = np.float64(0)
         self.centred = zeros(layout.block + 1)  # after the last sample of the block before
 
@@ -56,10 +56,10 @@ class Emphasis(Struct):
 
 
 class Canceller(Struct):
-    def __init__(self, layout: Layout, channel: int) -> None:
+    def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self.frame = Frame(layout)
-        self.history, self.path = History(layout, self.frame), Path(layout, self.frame, channel)
+        self.history, self.path = History(layout, self.frame), Path(layout, self.frame)
         self.crosstalk = [Crosstalk(layout, self.frame, index) for index in range(layout.references)]
         self.emphasis, self.reference_emphasis = Emphasis(layout), [Emphasis(layout) for _ in self.crosstalk]
         self.tilted, self.noise, self.errors = zeros(layout.block), zeros(layout.block), zeros(2 * layout.block)
@@ -119,7 +119,7 @@ class Canceller(Struct):
         if share * (share * own - 2 * shared) > headroom:
             share = (shared + math.sqrt(shared * shared + own * headroom)) / own
         added = share * (share * own - 2 * shared)
-        self.headroom = max(headroom - max(added, 0), 0)
+        self.headroom = np.float64(max(headroom - max(added, 0), 0))
         self.energy_in = self.energy_in * self.coherence_decay + before
         self.energy_out = self.energy_out * self.coherence_decay + before + added
         for i in range(noise.size):

@@ -48,6 +48,7 @@ NOISE_WEIGHT = 2.5  # 2 in theory, as the error covers half a frame; a few block
 AUDIO_RATE = 8000
 LEARNED, FIRST_BIN_LEARNED = 0.35, 0.07
 GROWTH_PER_S = 2e-4  # of a weight's power: the change that is expected of a path at rest
+TOP_GROWTH = 0.3  # the same per sample of drift, at the top bin: no filter can shift half the sampling rate
 LOST_SPREAD, FORESEEN_SPREAD = 2.0, 0.2  # of the path's power, which evidence adds to the variances along the profile
 LEAKAGE = 0.05  # of the mean bin's error: far weaker bins hold little else
 PRIOR_SPREAD = 2.0  # by which a bin's prior may exceed the whole spectrum's, and a variance its prior
@@ -62,8 +63,8 @@ CONSTRAIN_BLOCKS = 8  # more often gains nothing
 
 
 class Path(Struct):
-    def __init__(self, layout: Layout, frame: Frame, channel: int) -> None:
-        self.blocks = channel  # spreads the channels' occasional work over different blocks
+    def __init__(self, layout: Layout, frame: Frame) -> None:
+        self.blocks = 0
         self.references, self.bands, self.partitions = layout.references, layout.bands, layout.partitions
         self.block_s = layout.block_s
         self.level_decay, self.noise_decay = layout.decay(LEVEL_S), layout.noise_decay
@@ -74,6 +75,7 @@ class Path(Struct):
         self.frequencies = constant(np.arange(layout.width) * np.pi / layout.block)
         first_bin_learned = FIRST_BIN_LEARNED if layout.rate >= AUDIO_RATE else LEARNED
         self.learned = constant(np.where(self.frequencies, LEARNED, first_bin_learned))
+        self.shift_growth = constant(TOP_GROWTH / (1 + np.abs(layout.block - np.arange(layout.width))) ** 2)
         self.heard = False
         self.opening = zeros(layout.references)
         self.profile = zeros((layout.references, layout.partitions))  # each partition's likely share of the path
@@ -164,7 +166,8 @@ class Path(Struct):
         error, scout_error = scaled(error, gain * keep), scaled(minus(error, scouted), scout_gain * scout_keep)
         tangent = load(self.frequencies, at) * (shift / 2)  # of half the angle, which gives a turn of exact size
         turn = scaled((1 - tangent * tangent, -2 * tangent), keep / (1 + tangent * tangent))
-        growth, scout_decay = lost + GROWTH_PER_S * self.block_s, splat(scout_keep * self.scout_decay)
+        growth = lost + GROWTH_PER_S * self.block_s + load(self.shift_growth, at) * abs(self.drift.speed)
+        scout_decay = splat(scout_keep * self.scout_decay)
         for reference in range(self.references):
             cell, past = weights.cell(reference, band, 0), history.index(reference, band, weights.starts[reference])
             profile, opening = self.profile[reference], self.opening[reference]

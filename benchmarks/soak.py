@@ -129,5 +129,8 @@ def command(minutes: float, server: str) -> None:
             settle(window)
             if live.banner.text:
                 raise click.ClickException(live.banner.text)
+        for page in live.plots.pages.buttons.values():  # and lets each page take the memory that it needs
+            page.click()
+            run_for(1)
         runs = [_soak(live, seconds, plots).figures() for plots in (False, True)]
     print_table(["", "Window idle", "Plots on"], ([name, *(run[name] for run in runs)] for name in runs[0]))

@@ -91,7 +91,11 @@ class FilePanel(QWidget):
     def show_preview(self, preview: Preview) -> None:
         self._channels = preview.source_channels
         layout = {1: "mono", 2: "stereo"}.get(self._channels) if not preview.is_table else None
-        parts = clock_text(preview.seconds, 1), f"{preview.rate:g} Hz", layout or f"{self._channels} signals"
+        parts = (
+            clock_text(preview.seconds, 1),
+            f"{preview.rate:g} Hz",
+            layout or f"{self._channels} channel{'s' * (self._channels > 1)}",
+        )
         self._details.setText(",  ".join(parts))
         kept = [number for number in range(self._channels) if number != self.options.reference_channel]
         names = {index: f"Channel {number + 1}" for index, number in enumerate(kept)}

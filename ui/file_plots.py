@@ -11,7 +11,7 @@ from rtfilter.lab.displays import SPECTROGRAM_BANDS, SPECTROGRAM_S, Analyser
 from rtfilter.lab.plot_data import decibels
 from rtfilter.ui.chain_model import ChainModel
 from rtfilter.ui.plots import Span
-from rtfilter.ui.signal_views import AUDIO_LEVELS_DB, SignalViews, SteadyScale
+from rtfilter.ui.signal_views import AUDIO_LEVELS_DB, SignalViews, round_span
 from rtfilter.ui.tasks import Job, Worker
 from rtfilter.ui.timeline import Timeline
 
@@ -63,7 +63,7 @@ class FilePlots(SignalViews):
             for which in ORIGINAL, self.overlay:
                 (name, colour), y = _SIGNALS[which], extremes[which, :, 0] if whole else extremes[which]
                 self._timeline.set_curve(name, seconds, y, colour, "line" if whole else "band")
-            self._timeline.set_range(span, SteadyScale(1e-12, 0)(extremes))
+            self._timeline.set_range(span, round_span(float(np.abs(extremes).max(initial=0)) or 1.0))
 
         return draw
 

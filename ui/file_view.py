@@ -18,8 +18,8 @@ from rtfilter.io.file_pass import open_pass
 from rtfilter.io.file_summary import Summary
 from rtfilter.io.preview import CLEANED, ORIGINAL, REMOVED, Preview, preview_cleaning, preview_take
 from rtfilter.io.recorder import Take
-from rtfilter.io.signal_files import is_table
-from rtfilter.preset_files import Preset
+from rtfilter.io.signal_files import is_table, open_signal
+from rtfilter.preset_files import Preset, default_preset
 from rtfilter.ui.batch_panel import BatchPanel
 from rtfilter.ui.chain_editor import ChainEditor
 from rtfilter.ui.chain_model import ChainModel, Selection
@@ -131,7 +131,8 @@ class FileView(QWidget):
             self.batch.offer(paths)
             return self._show_page(self.batch)
         self._begin(paths[0])
-        self.model.set_fallback("hum" if is_table(paths[0]) else "voice")
+        # A file that cannot be opened is explained once, when it is cleaned.
+        self.model.loader.queue(lambda job: _default_for(paths[0]), self.model.set_fallback, failed=lambda error: None)
 
     def open_take(self, take: Take, selection: Selection, strength: float) -> None:
         """Shows the take as it was recorded. Any change then cleans the raw take afresh."""
@@ -210,7 +211,7 @@ class FileView(QWidget):
 
     def _fail(self, error: str) -> None:
         """What is on show must be what the controls say, so go back to the chain that worked, or show nothing."""
-        self.banner.show_error(error)
+        self.banner.show_error(error.replace("(--rate HZ)", "under Rate"))
         if self._shown and self._shown.preset != self.model.selection.preset:
             return self.model.reject()
         self.plots.preview = self._shown = self._take = None
@@ -299,6 +300,13 @@ class _Growth:
         if self._show and preview.frames and time.monotonic() - self._shown_at > GROWTH_SHOWN_EVERY_S:
             self._shown_at = time.monotonic()
             self._job.call(self._show, preview)
+
+
+def _default_for(path: Path) -> str:
+    if is_table(path):
+        return "hum"
+    with open_signal(path) as source:
+        return default_preset(source.rate)
 
 
 def _invitation(ask_open: Callable[[], None]) -> QWidget:

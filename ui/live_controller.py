@@ -40,11 +40,11 @@ class LiveController(QObject):
         self.outputs: list[Device] = []
         self.input_key = settings.input  # once chosen it stays, whatever becomes the system's default
         self.listen: Listen | None = None  # never remembered, so that nothing plays unasked
-        self.recording = False
+        self.recording = self.take_asked = False  # asked for, but still waiting for the worker
         self.worker = Worker(self)
         self.worker.failed.connect(self.failed)
         self.worker.busy_changed.connect(self.changed)
-        self._reopen, self._record_when_open = True, False
+        self._reopen = True
         self._applying = self._stale = False
         self._timer = QTimer(self)
         self._timer.timeout.connect(self._poll)
@@ -111,7 +111,7 @@ class LiveController(QObject):
 
     def set_running(self, running: bool) -> None:
         self.settings.running = running
-        self._record_when_open &= running
+        self.take_asked &= running
         self.reopen()
 
     def reopen(self) -> None:
@@ -177,15 +177,16 @@ class LiveController(QObject):
             self._apply_mix()
             self.set_listen(self.listen)
             self._apply_clean_microphone()
-            if self._record_when_open and self.session:
+            if self.take_asked and self.session:
                 self.set_recording(True)
-            self._record_when_open = False
+            self.take_asked &= bool(self.session) or self._stale
         if self._stale:
             self._apply()
         self.changed.emit()
 
     def _not_applied(self, error: str, selection: Selection, reopened: bool) -> None:
-        self._applying = self._record_when_open = False
+        self._applying = False
+        self.take_asked &= not reopened
         self.failed.emit(error)
         if not reopened and selection is self.model.selection:
             self.model.reject()
@@ -264,19 +265,24 @@ class LiveController(QObject):
         self._with_session(lambda session: session.set_virtual_microphone(on), note=note, failed=refuse)
 
     def set_recording(self, on: bool) -> None:
-        def begin(session: LiveSession) -> None:
-            if not session.recording:
-                session.start_recording(_new_take(Path(self.settings.takes_folder)))
-                self.recording = True
+        """Starts the input too, if need be."""
 
+        def begin(session: LiveSession) -> None:
+            try:
+                if self.take_asked and not session.recording:
+                    session.start_recording(_new_take(Path(self.settings.takes_folder)))
+                    self.recording = True
+            finally:
+                self.take_asked = False
+
+        self.take_asked = on
         if not on:
             self._with_session(LiveSession.stop_recording, done=lambda _: self._poll())
         elif self.session:
             self._with_session(begin, note="Starting the take…")
-        else:
-            self._record_when_open = True
-            if not (self._applying and self.settings.running):
-                self.set_running(True)
+        elif not (self._applying and self.settings.running):
+            self.set_running(True)
+        self.changed.emit()
 
     def _poll(self) -> None:
         if self.recording and (session := self.session):
@@ -286,6 +292,8 @@ class LiveController(QObject):
     def _finish(self, take: Take | None) -> None:
         if self.recording and take and take.finished:
             self.recording = False
+            if take.problem:  # it ended by itself, and the session still pads its latency for it
+                self._with_session(LiveSession.stop_recording)
             self.changed.emit()
             self.take_finished.emit(take)
 

@@ -6,7 +6,7 @@ from PyQt6.QtCore import QEvent, Qt, QTimer
 from rtfilter.io.live import LiveSession
 from rtfilter.lab.displays import Analyser, RollingSpectrogram, Trigger, smoothed_curve
 from rtfilter.lab.plot_data import decibels
-from rtfilter.ui.live_controller import LiveController
+from rtfilter.ui.live_controller import COMPILING, LiveController
 from rtfilter.ui.meters import Levels
 from rtfilter.ui.plots import Plot
 from rtfilter.ui.signal_views import FRAME_MS, SignalViews, SteadyScale
@@ -44,7 +44,7 @@ class LivePlots(SignalViews):
             self._levels.clear()
             starting = self._live.settings.running and self._live.worker.busy
             for plot in self.plots:
-                plot.message.setText("Starting…" if starting else "The input is not running. Press Start.")
+                plot.message.setText(COMPILING if starting else "The input is not running. Press Start.")
 
     def _begin(self, session: LiveSession) -> None:
         self._session, self._metered = session, session.frames

@@ -94,7 +94,7 @@ class LiveView(QWidget):
 
     def _toggle_recording(self) -> None:
         self.banner.clear()
-        self.live.set_recording(not self.live.recording)
+        self.live.set_recording(not (self.live.recording or self.live.take_asked))
 
     def _offer_other_input(self) -> None:
         other = self.live.first_microphone()
@@ -133,11 +133,12 @@ class LiveView(QWidget):
     def _show_numbers(self) -> None:
         session = self.live.session
         take = session.take if session and self.live.recording else None
-        self.record.setText(f"■ Stop {clock_text(int(take.seconds))}" if take else "Record")
+        idle = "Wait…" if self.live.take_asked else "Record"
+        self.record.setText(f"■ Stop {clock_text(int(take.seconds))}" if take else idle)
         self.record.setIcon(QIcon() if take else self._record_icon)
         if not self.isVisible():
             return
-        texts, notice = ["Stopped", "", "", "", ""], ""
+        texts, notice = ["Starting" if self._running else "Stopped", "", "", "", ""], ""
         if session:
             health = session.health()
             notice = health.notice

@@ -24,6 +24,7 @@ from rtfilter.ui.widgets import Banner, Readout, button, column, label, row, sty
 
 Span = tuple[float, float]
 GRID_OPACITY = 40  # of 255
+FEWEST_TICKS = 4  # before rounding the step, which leaves at least two
 _LINE_STYLES = {"line": Qt.PenStyle.SolidLine, "dashed": Qt.PenStyle.DashLine}
 
 
@@ -51,7 +52,7 @@ class _Axis(pg.AxisItem):
 
     def tickSpacing(self, low: float, high: float, size: float) -> list[tuple[float, float]]:
         pixels = (8 if self.orientation == "bottom" else 2.8) * theme().plot_points
-        least = abs(high - low) * pixels / max(size, pixels * 2.5)
+        least = abs(high - low) * pixels / max(size, pixels * FEWEST_TICKS)
         if not 0 < least < math.inf:
             return []
         if self.clock and least > 10:
@@ -248,7 +249,7 @@ class Plot(QFrame):
         if isinstance(curve.item, pg.ScatterPlotItem):
             curve.item.setPen(None)
             curve.item.setBrush(colour)
-            curve.item.setSize((10 if curve.style == "markers" else 3) + width)
+            curve.item.setSize((10 if curve.style == "markers" else 3) + width / self.devicePixelRatioF())
         else:
             curve.item.setPen(pg.mkPen(colour, width=width, style=_LINE_STYLES.get(curve.style, Qt.PenStyle.SolidLine)))
             if curve.style == "area":

@@ -18,6 +18,13 @@ MOST_STEMS = 128  # longer filters are drawn as a line
 _IMAGE_MARGINS_DB = (25, -15)  # colours are spent on the middle of the range, where sound lies
 
 
+def round_span(peak: float) -> Span:
+    """A little beyond a round number either side of zero, so that its tick has room."""
+    decade = 10.0 ** np.floor(np.log10(peak))
+    limit = 1.08 * next(decade * step for step in (1, 1.5, 2, 3, 5, 7, 10) if decade * step >= peak)
+    return -limit, limit
+
+
 class SteadyScale:
     """A round limit that grows at once and shrinks reluctantly, so that an axis does not jitter."""
 
@@ -26,9 +33,7 @@ class SteadyScale:
 
     def __call__(self, values: np.ndarray) -> Span:
         self._peak = max(float(np.abs(values).max(initial=0)), self._peak * self._memory, self._least)
-        decade = 10.0 ** np.floor(np.log10(self._peak))
-        limit = 1.08 * next(decade * step for step in (1, 1.5, 2, 3, 5, 10) if decade * step >= self._peak)
-        return -limit, limit
+        return round_span(self._peak)
 
 
 class SignalViews(QStackedWidget):

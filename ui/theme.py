@@ -172,7 +172,8 @@ class Theme(QObject):
 
     @property
     def line_width(self) -> float:
-        return PROJECTOR_LINE_WIDTH if self.projector else 1.0
+        """In the screen's own pixels, which is how Qt counts the pens of plots."""
+        return (PROJECTOR_LINE_WIDTH if self.projector else 1.0) * self._application.devicePixelRatio()
 
     @property
     def plot_points(self) -> float:

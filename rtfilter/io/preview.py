@@ -60,7 +60,7 @@ def _outline(samples: np.ndarray, starts: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         squares = np.add.reduceat(samples * samples, starts, axis=-1) / np.diff(starts, append=samples.shape[-1])
     extremes = [extreme.reduceat(samples, starts, axis=-1) for extreme in (np.minimum, np.maximum)]
-    return np.stack([*extremes, squares], axis=-1)
+    return np.stack([*extremes, np.minimum(squares, np.finfo(np.float32).max)], axis=-1, dtype=np.float32)
 
 
 class Preview:
@@ -128,7 +128,7 @@ class Preview:
             buckets = self._buckets.read(edges[part], edges[part + 1])[:, :, channel].T.copy()
             outline[:, part, LEAST] = buckets[LEAST].min(axis=1)
             outline[:, part, MOST] = buckets[MOST].max(axis=1)
-            outline[:, part, MEAN_SQUARE] = buckets[MEAN_SQUARE].mean(axis=1)
+            outline[:, part, MEAN_SQUARE] = buckets[MEAN_SQUARE].mean(axis=1, dtype=float)
         return edges[:-1] * BUCKET / self.rate, outline
 
     def windows(self, channel: int, centres: np.ndarray, size: int) -> np.ndarray:

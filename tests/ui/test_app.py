@@ -42,6 +42,14 @@ def test_no_display_is_one_line(tmp_path):
     assert done.returncode == 1 and done.stderr.count("\n") == 1 and "no display" in done.stderr
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="xcb")
+def test_a_broken_xcb_library_is_named_in_one_line(tmp_path):
+    (tmp_path / "libxcb-cursor.so.0").touch()
+    code = "from rtfilter.cli.main import main; main([])"
+    done = python(code, DISPLAY=str(tmp_path / "display"), LD_LIBRARY_PATH=str(tmp_path))
+    assert done.returncode == 1 and done.stderr.count("\n") == 1 and "libxcb-cursor" in done.stderr
+
+
 def test_the_window_is_painted_before_anything_heavy_is_imported():
     code = """
 import os, sys

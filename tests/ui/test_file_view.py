@@ -149,12 +149,25 @@ def test_a_table_starts_on_hum_and_asks_for_its_rate_in_place(view, noisy, tmp_p
     click(view.presets.buttons["voice"])
     np.savetxt(tmp_path / "ecg.txt", 2e6 + 1000 * (signals.ecg(10, 500) + signals.tone(10, 500, 50)))
     drop(view.window(), tmp_path / "ecg.txt")
-    assert "rate" in view.banner.text and view.preview is None
+    assert "under Rate" in view.banner.text and view.preview is None
     enter(view.panel.rate, "500")
     assert view.presets.buttons["hum"].isChecked() and not view.banner.text
     assert plotted_db(view.plots.spectrum, "Original", 50) - plotted_db(view.plots.spectrum, "Cleaned", 50) > 15
     drop(view.window(), noisy)
     assert view.presets.buttons["voice"].isChecked() and view.preview.rate == RATE
+    drop(view.window(), write(tmp_path / "sensor.wav", signals.ecg(5, 500), 500))
+    assert view.presets.buttons["hum"].isChecked() and view.preview.rate == 500
+
+
+def test_numerics_odd_recordings_are_drawn_on_every_page(view, tmp_path):
+    noise = signals.noise(0.5, RATE)
+    for number, samples in enumerate([noise[:1], 0 * noise, 1e30 * noise, np.where(noise > 0.1, np.nan, noise)]):
+        drop(view.window(), write(tmp_path / f"{number}.wav", samples))
+        for page in view.plots.pages.buttons.values():
+            click(page)
+        assert not view.banner.text
+        for plot in view.timeline, view.plots.spectrum, view.plots.spectrograms[1], view.plots.learning:
+            assert np.isfinite(list(plot.columns().values())).all() and plot.columns()
 
 
 def test_bad_files_are_explained_in_place(view, noisy, tmp_path):

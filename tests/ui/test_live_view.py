@@ -1,6 +1,7 @@
 """The Live view on the demo source, as on a machine with no sound devices."""
 
 import csv
+import threading
 
 import numpy as np
 import pytest
@@ -13,19 +14,20 @@ from benchmarks.window_driver import run_for, run_until, settle
 from rtfilter.io import devices
 from rtfilter.preset_files import load_preset, preset_names, save_preset, user_folder, user_preset_path
 from rtfilter.ui.theme import theme
+from tests.sound_servers import no_sound_server  # noqa: F401
 from tests.ui.user import CONTROL, LEFT, choose, click, enter, from_menu, plotted_db, press, tone_db
 
 
 @pytest.fixture(autouse=True)
-def no_devices(monkeypatch):
-    monkeypatch.setattr(devices, "_offered", lambda kind: [])
-    monkeypatch.setattr(devices, "_portaudio_devices", lambda kind: [])
-    monkeypatch.setattr("rtfilter.io.portaudio.library", lambda: None)
+def no_devices(no_sound_server, monkeypatch):  # noqa: F811
+    monkeypatch.setattr("rtfilter.io.portaudio.listing", list)  # hides this machine's own sound cards
 
 
 @pytest.fixture
 def view(open_window):
-    return open_window(preset="hum").views["Live"]
+    view = open_window(preset="hum").views["Live"]
+    assert view.live.session, view.banner.text
+    return view
 
 
 def running(view):
@@ -156,6 +158,18 @@ def test_lost_takes_closing_the_window_keeps_the_take_whole(view):
     assert soundfile.info(session.take.path).duration == soundfile.info(session.take.raw_path).duration >= seconds
 
 
+def test_record_says_so_while_it_must_wait_and_stop_closes_the_take(view):
+    go_on = threading.Event()
+    view.live.worker.queue(lambda job: go_on.wait())  # as when a preset compiles
+    view.record.click()
+    waiting = view.record.text()
+    go_on.set()
+    session = view.live.session
+    run_until(lambda: session.take and session.take.seconds)
+    click(view.start)
+    assert waiting == "Wait…" and session.take.finished and view.window().views["File"].preview.complete
+
+
 def test_a_takes_folder_that_cannot_be_written_is_explained(view, tmp_path):
     (tmp_path / "takes").write_text("a file, not a folder")
     click(view.record)
@@ -216,8 +230,7 @@ def test_devices_a_remembered_microphone_that_is_absent_is_not_replaced_silently
     assert view.live.session.input == devices.DEMO and not view.banner.text
 
 
-def test_listening_and_calls_say_what_is_missing(view, monkeypatch):
-    monkeypatch.setenv("PULSE_SERVER", f"unix:{user_folder()}/absent")
+def test_listening_and_calls_say_what_is_missing(view):
     click(view.panel.listen.buttons["output"])
     assert "no sound output" in view.banner.text and view.panel.listen.value is None
     click(view.panel.clean_microphone)

@@ -7,6 +7,7 @@ import numpy as np
 from rtfilter.engine.arrays import copy, zeros
 from rtfilter.engine.simd import dot, peak
 from rtfilter.engine.struct import Struct
+from rtfilter.stages.reference_bass import Bass
 from rtfilter.stages.reference_crosstalk import Crosstalk
 from rtfilter.stages.reference_history import History
 from rtfilter.stages.reference_path import Path
@@ -60,6 +61,7 @@ class Canceller(Struct):
         self._layout = layout
         self.frame = Frame(layout)
         self.history, self.path = History(layout, self.frame), Path(layout, self.frame)
+        self.bass = Bass(layout, self.frame)
         self.crosstalk = [Crosstalk(layout, self.frame, index) for index in range(layout.references)]
         self.emphasis, self.reference_emphasis = Emphasis(layout), [Emphasis(layout) for _ in self.crosstalk]
         self.tilted, self.noise, self.errors = zeros(layout.block), zeros(layout.block), zeros(2 * layout.block)
@@ -90,6 +92,8 @@ class Canceller(Struct):
         self.subtract(signal, output)
         if adapt:
             path.learn(history, self.tilted)
+            if self.bass.needed:
+                self.bass.learn(history, self.errors, path)
             if path.evidence.trust:
                 for crosstalk in self.crosstalk:
                     crosstalk.learn(history, self.errors, path)
@@ -134,6 +138,7 @@ class Canceller(Struct):
         if drifted := self.path.drift.rewind(frames // self._layout.block):
             self.path.weights.delay(-drifted)
         self.history.rewind()
+        self.bass.rewind()
         self.errors[:] = 0
         self.last_noise, self.headroom = 0.0, np.float64(0)
         for emphasis in self.emphasis, *self.reference_emphasis:

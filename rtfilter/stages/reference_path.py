@@ -43,10 +43,7 @@ from rtfilter.stages.reference_spectra import (
 from rtfilter.stages.reference_weights import CELL, SCOUT, VARIANCE, Weights
 
 NOISE_WEIGHT = 2.5  # 2 in theory, as the error covers half a frame; a few blocks measure the noise poorly
-# The share of a step by which a variance falls: 1/2 in theory, for noise that is flat within each bin. Real noise
-# teaches less, and least in the first bin, which in audio spans octaves that the emphasis leaves steep.
-AUDIO_RATE = 8000
-LEARNED, FIRST_BIN_LEARNED = 0.35, 0.07
+LEARNED = 0.35  # the share of a step by which a variance falls: 1/2 in theory, for noise that is flat within a bin
 GROWTH_PER_S = 2e-4  # of a weight's power: the change that is expected of a path at rest
 TOP_GROWTH = 0.3  # the same per sample of drift, at the top bin: no filter can shift half the sampling rate
 LOST_SPREAD, FORESEEN_SPREAD = 2.0, 0.2  # of the path's power, which evidence adds to the variances along the profile
@@ -73,8 +70,6 @@ class Path(Struct):
         self.frame, self.weights, self.evidence = frame, Weights(layout, frame), Evidence(layout, frame)
         self.finder, self.drift = DelayFinder(layout), DriftTracker(layout)
         self.frequencies = constant(np.arange(layout.width) * np.pi / layout.block)
-        first_bin_learned = FIRST_BIN_LEARNED if layout.rate >= AUDIO_RATE else LEARNED
-        self.learned = constant(np.where(self.frequencies, LEARNED, first_bin_learned))
         self.shift_growth = constant(TOP_GROWTH / (1 + np.abs(layout.block - np.arange(layout.width))) ** 2)
         self.heard = False
         self.opening = zeros(layout.references)
@@ -172,7 +167,7 @@ class Path(Struct):
             cell, past = weights.cell(reference, band, 0), history.index(reference, band, weights.starts[reference])
             profile, opening = self.profile[reference], self.opening[reference]
             purity = load(history.own_level[reference], at) / (load(history.level[reference], at) + TINY)
-            learned = gain * load(self.learned, at) * minimum(purity, 1)  # leakage teaches a bin nothing
+            learned = gain * LEARNED * minimum(purity, 1)  # leakage teaches a bin nothing
             spread = load(self.path_power[reference], at) * (lost * LOST_SPREAD + foreseen * FORESEEN_SPREAD)
             prior, path_power = load(self.prior[reference], at), splat(0)
             for partition in range(profile.size):

@@ -89,6 +89,17 @@ def test_finds_a_late_rumble():
     assert snr(clean, live(clean + np.roll(rumble, RATE // 4), rumble)) > 20
 
 
+def test_learns_a_low_room_mode_that_the_noise_hardly_excites():
+    clean, noise, _ = scene()
+    t = signals.times(0.1, RATE)
+    path = signals.room_response(0.1, RATE) + 0.05 * np.sin(2 * np.pi * 80 * t) * np.exp(-t / 0.02)
+    noise = signals.at_level(sosfilt(butter(3, 300, "highpass", fs=RATE, output="sos"), noise))
+    error = readings(clean + signals.through(noise, path), noise)["weights"][0, 0]
+    error[: len(path)] -= path
+    thump = signals.tone(1, RATE, 80) * np.hanning(RATE)
+    assert db(signals.through(thump, path), signals.through(thump, error)) > 20
+
+
 def test_finds_a_noise_that_only_starts_later():
     clean, noise, heard = scene(3)
     heard[: 3 * RATE] = 0

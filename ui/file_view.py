@@ -130,6 +130,8 @@ class FileView(QWidget):
             self.transport.set_playing(False)
             self.batch.offer(paths)
             return self._show_page(self.batch)
+        if self._take and self.model.selection.preset.needs_reference:  # that chain came from Live, not from here
+            self.model.restore(self.model.fallback)
         self._begin(paths[0])
         # A file that cannot be opened is explained once, when it is cleaned.
         self.model.loader.queue(lambda job: _default_for(paths[0]), self.model.set_fallback, failed=lambda error: None)

@@ -90,6 +90,7 @@ class LiveController(QObject):
     def set_input(self, key: str) -> None:
         self.input_key = self.settings.input = key
         self.settings.channel = 1
+        self.listen = None  # speakers that were fine for the last input may make this one howl
         if self.settings.reference.isdecimal() or self.settings.reference == key:
             self.settings.reference = ""
         self.reopen()

@@ -4,6 +4,7 @@ import numpy as np
 import soundfile
 
 from benchmarks.window_driver import run_until
+from rtfilter.io.devices import DEMO
 from rtfilter.lab import signals
 from tests.sound_servers import RATE, pulseaudio, sound_server  # noqa: F401
 from tests.ui.user import choose, click, entries, from_menu, tone_db
@@ -38,6 +39,12 @@ def test_howl_nothing_plays_until_the_user_listens_to_output_input_or_removed(pu
         click(view.panel.listen.buttons[what])
         eventually_hears(pulseaudio, "spk.monitor", tone, hum)
 
+    choose(view.panel.input, DEMO.label)
+    click(view.panel.listen.buttons["output"])
+    choose(view.panel.input, "Test microphone")
+    assert view.live.session.output is None and view.panel.listen.value is None
+
+    click(view.panel.listen.buttons["output"])
     view.window().close()
     again = open_window().views["Live"]
     assert again.panel.output.currentText() == "Test speakers" and again.live.session.output is None

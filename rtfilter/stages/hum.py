@@ -8,6 +8,7 @@ from rtfilter.engine.block import Block, Format
 from rtfilter.engine.parameters import parameter
 from rtfilter.engine.stage import Readings, Rehearsal, Stage, State
 from rtfilter.stages.hum_canceller import Canceller
+from rtfilter.stages.hum_tracker import SETTLED_S
 
 MAINS_HZ = {"auto": (50.0, 60.0), "50": (50.0,), "60": (60.0,)}
 LOOK_AHEAD_S = 3.0  # long enough to hold a pause in speech, and to lock on faint hum
@@ -44,12 +45,15 @@ class HumState(State):
             self.cancellers[channel].process(block.channel(channel))
 
     def prime(self, signal: np.ndarray, reference: np.ndarray, rehearse: Rehearsal) -> None:
-        """Runs through the opening and back again, and so arrives at its first sample locked."""
-        for direction in 1, -1:
-            if direction == 1 or any(canceller.has_locked for canceller in self.cancellers):
-                rehearse(signal[::direction], reference[::direction])
-            for canceller in self.cancellers:
-                canceller.turn_round()
+        """Runs through the opening backwards, and so arrives at its first sample locked."""
+        if len(signal) < SETTLED_S * self.cancellers[0].rate:  # too short to settle on the way back alone
+            self._rehearse_and_turn(signal, reference, rehearse)
+        self._rehearse_and_turn(signal[::-1], reference[::-1], rehearse)
+
+    def _rehearse_and_turn(self, signal: np.ndarray, reference: np.ndarray, rehearse: Rehearsal) -> None:
+        rehearse(signal, reference)
+        for canceller in self.cancellers:
+            canceller.turn_round()
 
     def readings(self) -> Readings:
         """Of the channel with the most hum. The level is its RMS, in decibels from 1."""

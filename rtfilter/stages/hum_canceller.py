@@ -18,7 +18,7 @@ HOP_S = 0.02  # a quarter of a frame
 FADE_S = 0.002  # from one prediction to the next, and in and out
 SEARCH_RATE = 4000  # at least: means of samples at this rate hold the lowest harmonics within 1 dB
 LEVEL_S = 5.0  # the signal's level is remembered across pauses
-MOST_LEVEL = 1e5  # times a frame's power: so that a bang cannot make all hum seem negligible for minutes
+MOST_LEVEL = 1e4  # times a frame's power: so that a bang cannot make all hum seem negligible for minutes
 PROBATION_S = 0.7  # hum that is gone again so soon was a drum or a bass note,
 WARY_S = 30.0  # and for this long the next must prove itself before anything is subtracted
 GAP_S, LEAST_GAP = 0.01, 4  # no hum holds one value for so long: these are missing samples, or digital silence
@@ -60,7 +60,7 @@ class Canceller(Struct):
         self.position = 0  # in the hop
         self.unbroken = 0  # samples since the start, or since a gap
         self.gain = 0  # from 0 to `fade`
-        self.in_gap, self.has_locked = False, False
+        self.in_gap = False
         self.level = self.wary_s = self.gap_s = ZERO
 
     def process(self, samples: np.ndarray) -> None:
@@ -163,7 +163,6 @@ class Canceller(Struct):
                 self.gate.restart()
                 self.rhythm.restart()
                 self.track()
-                self.has_locked = True
 
     def predict(self) -> None:
         tracker, wave, tail = self.tracker, self.wave, self.tail

@@ -16,6 +16,7 @@ from rtfilter.engine.simd import LANES, Vector, load, splat, store, total
 from rtfilter.engine.struct import Struct
 
 PERIODS = 4  # the shortest Hann window that is blind to every other harmonic and to the points half way between them
+OVERLAP = 2.0  # frames a period apart share samples, so that each brings half of a fresh measurement
 GROUP = 2 * LANES  # two vectors at a time keep the multipliers busy while the recurrence waits for itself
 ROUNDING = 1e-10  # of the window's power: what float32 arithmetic leaks into any bin
 TINY = 1e-100  # below the square of any float32, so that silence divides safely

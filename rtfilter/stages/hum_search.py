@@ -8,7 +8,7 @@ import numpy as np
 from rtfilter.engine.arrays import constant, zeros
 from rtfilter.engine.simd import LANES, load, splat, total
 from rtfilter.engine.struct import Struct
-from rtfilter.stages.hum_comb import PERIODS, TINY, ZERO, Comb, power, window_response, window_samples
+from rtfilter.stages.hum_comb import OVERLAP, PERIODS, TINY, ZERO, Comb, power, window_response, window_samples
 
 LINES = LANES  # the lowest harmonics, which fill one vector
 RANGE_HZ = 1.1  # either side of the nominal frequency
@@ -25,10 +25,10 @@ LINE_EVIDENCE = 4.0  # in each half of the span
 QUICK_EVIDENCE, QUICK_EVIDENCE_A_FRAME = 6.0, 1.5  # so rumble does not get there by lasting
 HUM_EVIDENCE = 30.0
 QUICK_LEVEL = 10 ** (-18 / 10)  # of the signal's level: quieter hum can wait for a long span
-LEAST_LEVEL = 10 ** (-60 / 10)  # rounding and codecs make lines that faint
+LEAST_LEVEL = 10 ** (-45 / 10)  # rounding, codecs and even good studios have lines that faint
 MINOR_LINE = 10 ** (-30 / 10)  # of all lines' power: says nothing about what their source is
 WOBBLE = 0.02**2  # how far a line may stray from constant, as a share of its power
-WANDER = 0.006  # radians by which a rough grid's phase strays from a straight line within a span
+WANDER = 0.003  # radians by which a rough grid's phase strays from a straight line within a span
 STEADY_SHARE, RESTLESS_SHARE = 0.7, 0.77  # see `stray_share`: noise gives about 0.5, and vibrato or decay nearly 1
 NOTE_SPACING = 3  # lines that lie only on every third harmonic, or rarer ones, are a note
 MANY_LINES = 5  # more than a chord puts on the harmonics by chance
@@ -136,7 +136,7 @@ class Search(Struct):
                     weight, ages, squares = weight + w, ages + w * age, squares + w * age * age
                     mean, moment = mean + w * aligned[age, k], moment + w * age * aligned[age, k]
                 mean *= 1 / weight
-                self.phasors[k], self.variances[k] = mean, 2 / weight
+                self.phasors[k], self.variances[k] = mean, OVERLAP / weight
                 if k == 0 or power(mean) > LINE_EVIDENCE * self.variances[k]:
                     slope += (k + 1) * (moment * mean.conjugate()).imag
                     sharpness += (k + 1) ** 2 * power(mean) * max(squares - ages * ages / weight, 0.0)
@@ -192,9 +192,9 @@ class Search(Struct):
         for k in range(self.count, 0, -1):
             if self.lines[k - 1] and power(self.phasors[k - 1]) > MINOR_LINE * self.power:
                 spacing, lowest, lines = math.gcd(spacing, k), k, lines + 1
-        return (spacing == 1 or (spacing < NOTE_SPACING and not restless)) and (
-            lowest <= 2 or lines >= min(lowest, MANY_LINES)
-        )
+        is_note = spacing >= NOTE_SPACING or (spacing == 2 and restless > 0)
+        is_chord = lowest > 2 and lines < min(lowest, MANY_LINES)
+        return not (is_note or is_chord)
 
     def undo_window(self) -> None:
         """The frames were measured at the nominal frequency: corrects the lines for being off it."""

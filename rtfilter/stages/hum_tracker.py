@@ -13,7 +13,7 @@ import numpy as np
 from rtfilter.engine.arrays import zeros
 from rtfilter.engine.struct import Struct
 from rtfilter.stages.hum_agility import Ripple, Unrest
-from rtfilter.stages.hum_comb import TINY, ZERO, Comb, power, turn_harmonics, window_samples
+from rtfilter.stages.hum_comb import OVERLAP, TINY, ZERO, Comb, power, turn_harmonics, window_samples
 from rtfilter.stages.hum_search import NOTE_SPACING, Search
 
 DRIFT_HZ = 3.0  # how far from nominal the frequency is followed
@@ -24,6 +24,7 @@ HZ_WALK = 2e-5
 GAIN_WALK = 5e-5
 PHASE_WALK = 5e-8
 HARMONIC_WALK = 1e-5  # as a share of the harmonic's power
+MIRRORED_WALK = 0.05  # at half the rate a frame shows only one part of a phasor, so it must stay open to the other
 FORGET_S = 20.0  # so that an empty harmonic is never quite ruled out
 SETTLING = 1e-4  # over age**4, joins HZ_WALK: young phasors soak up errors that belong to the frequency
 
@@ -34,7 +35,6 @@ PRIOR_FROM_LEVEL = 0.7  # a fundamental found alone may be the weak part of hum 
 NOISE_RELEASE_S = 0.04
 MOST_HELD = 1000.0  # times the frame's own noise, so that a glitch of any size is soon over
 STRAY_LINES = 1e-4  # of the hum's power: fainter lines may be a resampler's images, and must not steer the frequency
-OVERLAP = 2.0  # frames overlap, so that each brings half of a fresh measurement
 
 # An error that keeps its direction for longer than a voice holds its partial is a change in the hum.
 VOICE_HOLD_S = 1.7  # over the harmonic's number, since pitch moves high partials faster
@@ -116,6 +116,12 @@ class Tracker(Struct):
         self.covariance += lever * self.hz_variance
         self.hz_variance += (HZ_WALK + self.hz_unrest.walk + SETTLING / self.age_s**4) * self.hop_s
         self.gain_variance += (GAIN_WALK + self.gain_unrest.walk) * self.hop_s
+        if self.count >= self.unmirrored():
+            self.variances[self.count - 1] += MIRRORED_WALK * self.hop_s * power(self.phasors[self.count - 1])
+
+    def unmirrored(self) -> float:
+        """Harmonics numbered below this are clear of half the rate."""
+        return self.rate / 2 / self.hz - PAST_NYQUIST
 
     def update(self, samples: np.ndarray) -> None:
         """Learns from the newest `window` samples."""
@@ -172,7 +178,7 @@ class Tracker(Struct):
         on, between, phasors, variances = self.comb.on, self.comb.between, self.phasors, self.variances
         noise, doubts, slope_noise = self.noise, self.doubts, self.comb.slope_noise
         release, gain_variance = self.hop_s / NOISE_RELEASE_S, self.gain_variance
-        faintest, unmirrored = STRAY_LINES * self.power, self.rate / 2 / self.hz - PAST_NYQUIST
+        faintest, unmirrored = STRAY_LINES * self.power, self.unmirrored()
         slip, slip_weight, gain, gain_weight = 0.0, TINY, 0.0, TINY
         for k in range(self.count):
             number, line, error = k + 1.0, power(phasors[k]), on[k] - phasors[k]

@@ -182,7 +182,8 @@ def test_follows_jumping_hum_whose_third_harmonic_is_ten_times_its_fundamental()
     [
         *(pytest.param(functools.partial(speech, seed), id=f"speech-{seed}") for seed in range(4)),
         *(pytest.param(functools.partial(note, hz), id=f"held-{hz}") for hz in (110, 150, 180, 200, 220, 240, 554.4)),
-        *(pytest.param(functools.partial(note, hz, 0.01), id=f"sung-{hz}") for hz in (98, 100, 120, 200)),
+        *(pytest.param(functools.partial(note, hz, 0.005), id=f"sung-{hz}") for hz in (100, 120, 200)),
+        pytest.param(lambda: note(98, 0.01), id="sung-98"),
         pytest.param(lambda: note(100, decay_s=2), id="plucked"),
         pytest.param(lambda: note(196) + note(246.94) + note(293.66), id="chord"),
         pytest.param(lambda: signals.tone(SECONDS, RATE, 1000), id="test-tone"),

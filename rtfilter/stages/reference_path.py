@@ -56,7 +56,7 @@ MOST_PREDICTION = 10.0  # times the signal's level and its present power togethe
 MOST_SCOUTED = 2.0  # times the error's power, of which a correction can explain no more than all
 DRIFT_FLOOR = 1e-3  # of the prediction's power: no real path is modelled better
 DRIFT_DOUBT_S = 0.8  # of full evidence from the scout, after which the drift is unknown again
-CONSTRAIN_BLOCKS = 8  # more often gains nothing
+CONSTRAIN_S, LEAST_CONSTRAIN_BLOCKS = 0.064, 8  # more often gains nothing
 
 
 class Path(Struct):
@@ -64,6 +64,7 @@ class Path(Struct):
         self.blocks = 0
         self.references, self.bands, self.partitions = layout.references, layout.bands, layout.partitions
         self.block_s = layout.block_s
+        self.constrain_blocks = max(int(CONSTRAIN_S / layout.block_s), LEAST_CONSTRAIN_BLOCKS)
         self.level_decay, self.noise_decay = layout.decay(LEVEL_S), layout.noise_decay
         self.opening_decay = layout.decay(OPENING_S, 10 * layout.block)
         self.scout_decay = layout.decay(SCOUT_MEMORY_S, 2 * layout.partitions * layout.block)
@@ -212,7 +213,7 @@ class Path(Struct):
             self.update(history, band, shift)
         for reference in range(self.references):
             self.opening[reference] *= self.opening_decay
-            if (self.blocks + reference) % CONSTRAIN_BLOCKS == 0:
+            if (self.blocks + reference) % self.constrain_blocks == 0:
                 self.weights.constrain(reference)
         self.blocks += 1
         if self.blocks % SURVEY_BLOCKS == SURVEY_BLOCKS - 1:

@@ -32,7 +32,7 @@ def stages_page() -> Iterator[str]:
 
 
 def _help(command: click.Command, name: str, parent: click.Context | None) -> Iterator[str]:
-    context = command.context_class(command, parent, name, terminal_width=110)
+    context = command.context_class(command, parent, name, terminal_width=110, **command.context_settings)
     yield f"\n## {context.command_path}\n\n```text\n{command.get_help(context)}\n```"
     if isinstance(command, click.Group):
         for child in command.list_commands(context):

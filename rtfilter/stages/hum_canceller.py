@@ -22,6 +22,7 @@ MOST_LEVEL = 1e4  # times a frame's power: so that a bang cannot make all hum se
 PROBATION_S = 0.7  # hum that is gone again so soon was a drum or a bass note,
 WARY_S = 30.0  # and for this long the next must prove itself before anything is subtracted
 GAP_S, LEAST_GAP = 0.01, 4  # no hum holds one value for so long: these are missing samples, or digital silence
+LEAD_IN = 0.05  # of the hum's amplitude: a file that opens with less than this opens with a gap
 
 
 @inlined
@@ -33,10 +34,10 @@ def _mean(samples: np.ndarray) -> float:
 
 
 @inlined
-def _leading(samples: np.ndarray, value: float) -> int:
+def _leading(samples: np.ndarray, value: float, tolerance: float) -> int:
     """How many samples at the start have this value."""
     count = 0
-    while count < samples.size and samples[count] == value:
+    while count < samples.size and abs(samples[count] - value) <= tolerance:
         count += 1
     return count
 
@@ -60,7 +61,7 @@ class Canceller(Struct):
         self.position = 0  # in the hop
         self.unbroken = 0  # samples since the start, or since a gap
         self.gain = 0  # from 0 to `fade`
-        self.in_gap = False
+        self.in_gap, self.gap_value, self.gap_tolerance = False, 0.0, 0.0
         self.level = self.wary_s = self.gap_s = ZERO
 
     def process(self, samples: np.ndarray) -> None:
@@ -70,11 +71,11 @@ class Canceller(Struct):
             end = (self.position // self.step + 1) * self.step if self.tracker.present else self.hop
             piece = samples[: end - self.position]
             if self.in_gap:
-                held = _leading(piece, self.recent.latest(0, 1, 0)[0])
+                held = _leading(piece, self.gap_value, self.gap_tolerance)
                 if held:
                     piece = piece[:held]
-                else:  # the hum is taken to be back with the very first sample
-                    self.in_gap, self.unbroken, self.gain = False, 0, self.fade * self.is_cancelling()
+                else:
+                    self.end_gap()
             self.recent.advance(piece.size)
             copy(piece, self.recent.latest(0, piece.size, 0))
             self.subtract(piece, self.wave[self.position :])
@@ -102,13 +103,19 @@ class Canceller(Struct):
 
     def end_step(self) -> None:
         latest = self.recent.latest(0, self.least_gap, 0)
-        if latest[0] == latest[-1] and _leading(latest, latest[0]) == latest.size:
-            self.in_gap, self.gap_s = True, 0.0
+        if latest[0] == latest[-1] and _leading(latest, latest[0], 0.0) == latest.size:
+            self.in_gap, self.gap_s, self.gap_value, self.gap_tolerance = True, 0.0, latest[0], 0.0
             self.break_off()
         else:
             predicted = self.wave[self.position - self.step : self.position]
             error, hum = self.gate.weigh(_mean(self.recent.latest(0, self.step, 0)), _mean(predicted))
             self.rhythm.notice(error, hum)
+
+    def end_gap(self) -> None:
+        """The hum is taken to be back with the very first sample."""
+        if self.gap_tolerance and self.unbroken > self.fade:  # a lead-in, on which the gate shut in rehearsal
+            self.gate.restart()
+        self.in_gap, self.unbroken, self.gain = False, 0, self.fade * self.is_cancelling()
 
     def break_off(self) -> None:
         """What was heard so far does not join up with what comes next. Also runs in Python."""
@@ -181,5 +188,7 @@ class Canceller(Struct):
     def turn_round(self) -> None:
         """Makes ready for the same samples in reverse order, the last one first. Runs in Python."""
         self.tracker.turn_round((self.position - 1 + self.hop) / self.rate)
-        self.position, self.gain = self.hop, self.gain * self.tracker.present
+        self.position, self.gain = self.hop, 0
+        self.in_gap, self.gap_s = self.tracker.present, 0.0
+        self.gap_value, self.gap_tolerance = 0.0, LEAD_IN * math.sqrt(self.tracker.power)
         self.break_off()

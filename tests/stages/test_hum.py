@@ -115,6 +115,15 @@ def test_short_clips_are_clean_from_the_first_sample(seconds):
     assert np.abs(error[: RATE // 100]).max() < signals.LEVEL / 5
 
 
+@pytest.mark.parametrize("lead_in", [1, 30, 200])
+def test_a_nearly_silent_lead_in_stays_silent(lead_in):
+    clean = signals.noise(SECONDS, RATE, level=1e-6).astype(np.float32)
+    noisy = clean + hum() * (np.arange(len(clean)) >= lead_in)
+    output = whole(noisy)
+    assert np.array_equal(output[:lead_in], clean[:lead_in])
+    assert signals.rms(output[RATE // 40 : RATE // 4]) < signals.LEVEL / 20
+
+
 @pytest.mark.parametrize("start_s", [0.05, 0.5, 2.5])
 def test_looking_ahead_adds_no_hum_before_it_starts(start_s):
     output = whole(speech() + hum() * (start_s < TIMES))

@@ -15,12 +15,14 @@ from rtfilter.engine.stage import Rehearsal, Settings, WeightedStage
 from rtfilter.engine.vector_math import exp, log
 from rtfilter.errors import RtfilterError
 from rtfilter.stages.framing import FramedState, Frames, limit_parameter
+from rtfilter.stages.spectral_floor import WordFloor
 from rtfilter.stages.spectral_noise import MAX_POWER, MAX_RATIO, MIN_POWER, NoiseTracker, frame_powers
 
-SNR_MEMORY_S = 0.23  # of the decision-directed estimate: longer gives less musical noise, and duller onsets
+SNR_MEMORY_S = 0.39  # of the decision-directed estimate: longer gives less musical noise, and duller onsets
 # A least SNR keeps what is left of the noise an even hiss. It is this at the usual limit, and less at higher ones.
-USUAL_LIMIT_DB, USUAL_MIN_SNR = 25.0, 0.0067
-REACH = 8  # bins to either side whose SNR has a say: a lone peak, which would sound as musical noise, is outvoted
+USUAL_LIMIT_DB, USUAL_MIN_SNR = 25.0, 0.002
+USUAL_WORD_FLOOR = 0.5  # the least gain under a faint voice, likewise
+REACH = 16  # bins to either side whose SNR has a say: a lone peak, which would sound as musical noise, is outvoted
 SURE_SNR = 100.0  # a bin that stands this high is a partial whatever its neighbours say
 LOG_BIAS = 0.8  # about what the mean of a noisy power's logarithm lies below the logarithm of its mean
 # v exp(E1(v)) = v + AT_ZERO exp(-FALL v) to 0.5%, where E1 is the exponential integral.
@@ -41,14 +43,15 @@ class SpectralState(FramedState):
         hop = stage.hop(format.rate)
         super().__init__(Frames(format.channels, hop, stage.limit_db))
         bins, hop_s = self.frames.power.size, hop / format.rate
-        profile = np.zeros(bins)
+        hz, profile = np.arange(hop + 1) / (2 * hop_s), np.zeros(bins)
         if stage.weights:
             power = np.clip(stage.weights["noise_density"] / hop_s, MIN_POWER, MAX_POWER)
-            hz = np.arange(hop + 1) / (2 * hop_s)
             profile[: hop + 1] = np.interp(hz, stage.weights["frequency_hz"], power, right=0)
-        self.tracker = NoiseTracker(profile, hop_s, stage.keep_tones)
+        self.tracker = NoiseTracker(profile, hz, hop_s, stage.keep_tones)
         margin, deeper = 10 ** (stage.sensitivity_db / 10), 10 ** (max(stage.limit_db - USUAL_LIMIT_DB, 0) / 10)
-        self.settings = Settings(margin=margin, min_snr=USUAL_MIN_SNR / margin / deeper)
+        word_floor = 0.0 if stage.weights else USUAL_WORD_FLOOR / math.sqrt(deeper)
+        self.settings = Settings(margin=margin, min_snr=USUAL_MIN_SNR / margin / deeper, word_floor=word_floor)
+        self.floor = WordFloor(hz, hop_s)
         self.snr_memory = math.exp(-hop_s / SNR_MEMORY_S)
         self.kept_power, self.ratio, self.snr = zeros(bins), zeros(bins), zeros(bins)
         self.log_snr, self.says = zeros(REACH + bins + REACH), _SAYS
@@ -67,6 +70,7 @@ class SpectralState(FramedState):
         self.tracker.update(power)
         self.judge_bins()
         self.blend_with_neighbours()
+        self.floor.lift(frames.gain_real, self.ratio, self.tracker.noise, self.settings.word_floor)
 
     def judge_bins(self) -> None:
         """Each bin's SNR from this frame alone, and with the power that the last frame kept (decision-directed)."""
@@ -102,13 +106,14 @@ class Spectral(WeightedStage):
     Each frequency gets the log-spectral amplitude gain, `W exp(E1(W P / N) / 2)`, where `P` is its power, `N` the
     noise's, and `W` the Wiener gain (Ephraim and Malah, 1985), from an SNR that is smoothed through time and across
     frequency. `N` is tracked all the time (Gerkmann and Hendriks, 2012), unless `with_profile` has measured it.
-    All channels get the same gains. It runs at any rate and level, with about `window_ms` of latency.
+    Under music, where the tracker would follow the notes, only a flat hiss is removed. All channels get the same
+    gains. It runs at any rate and level, with about `window_ms` of latency.
     """
 
     name = "spectral"
     limit_db: float = limit_parameter(USUAL_LIMIT_DB)
     sensitivity_db: float = parameter(
-        3.5, "How far above its estimate the noise is taken to be.", low=-6, high=18, unit="dB", live=True
+        2.0, "How far above its estimate the noise is taken to be.", low=-6, high=18, unit="dB", live=True
     )
     window_ms: float = parameter(
         40.0,
@@ -118,7 +123,7 @@ class Spectral(WeightedStage):
         unit="ms",
         logarithmic=True,
     )
-    keep_tones: bool = parameter(True, "Take steady tones for held notes, not noise, unless they are in the profile.")
+    keep_tones: bool = parameter(True, "Take steady tones and dense chords for music, unless they are in the profile.")
 
     def check(self) -> None:
         if self.weights:

@@ -8,12 +8,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from rtfilter.engine.arrays import constant, zeros
 from rtfilter.engine.simd import LANES, load, maximum, minimum, select_greater, splat, store, total
 from rtfilter.engine.struct import Struct
-from rtfilter.engine.vector_math import sigmoid
+from rtfilter.engine.vector_math import exp, log, sigmoid
 from rtfilter.stages.framing import sine_window
+from rtfilter.stages.spectral_trust import Hiss, Trust
 
 MIN_POWER, MAX_POWER = 1e-30, 1e30  # leaves float32 room for the factors below
 MAX_RATIO = 1e8  # of a bin's power to the noise: beyond it the gain is one
 TRACKING_S = 0.3  # how fast the estimate follows bins that hold only noise
+TRACKING_BIAS = 1.8  # the noise's own peaks and gusts are taken for signal, so the estimate falls short
 PRESENT_SNR = 10**1.5  # what a bin that holds signal is taken to have
 PRESENCE_S, STUCK = 0.15, 0.99  # a bin that seems to hold signal for five times this long may be noise that has risen
 # What such a bin counts for: little if it is one of few, as in a held note, and more if the whole spectrum has risen.
@@ -45,7 +47,7 @@ class NoiseTracker(Struct):
     Where `profile` is above zero, it stands instead. Working arrays have a vector of margin on either side.
     """
 
-    def __init__(self, profile: np.ndarray, hop_s: float, keep_tones: bool) -> None:
+    def __init__(self, profile: np.ndarray, hz: np.ndarray, hop_s: float, keep_tones: bool) -> None:
         bins = profile.size
         self.frames_seen, self.opening_frames = 0, math.ceil(OPENING_S / hop_s)
         self.step, self.presence_step = 1 - math.exp(-hop_s / TRACKING_S), 1 - math.exp(-hop_s / PRESENCE_S)
@@ -56,6 +58,7 @@ class NoiseTracker(Struct):
         self.tracked, self.presence, self.ratio, self.floor = (zeros(bins + 2 * LANES) for _ in range(4))
         self.tracked[:LANES], self.tracked[LANES:] = MAX_POWER, MIN_POWER
         self.noise = zeros(bins)
+        self.keep_tones, self.trust, self.hiss = keep_tones, Trust(hz, hop_s), Hiss(hz, hop_s)
 
     def foresee(self, powers: np.ndarray) -> None:
         """Starts from the quietest of these frames, so that a recording may begin in the middle of a word."""
@@ -66,6 +69,7 @@ class NoiseTracker(Struct):
             gaps = runs[:: GAP_FRAMES // 2].mean(axis=2).min(axis=0)  # music has no pauses, but its notes change
             self.tracked[LANES : LANES + len(gaps)] = np.minimum(powers[quietest].mean(axis=0), GAP_BIAS * gaps)
             self.frames_seen = self.opening_frames
+            self.trust.foresee(powers)
 
     def skip(self) -> None:
         """For a frame of digital silence, which says nothing about the noise. What follows it may well be a word."""
@@ -92,6 +96,13 @@ class NoiseTracker(Struct):
             store(tracked, i, load(tracked, i) * (1.0 + (load(ratio, i) - 1.0) * absent * self.step))
         self.stuck_share = total(stuck) / power.size
         self.leave_out_tones()
+        if self.keep_tones:
+            trust, hiss = self.trust.update(power), self.hiss.update(power)
+            if trust < 1:
+                self.leave_out_music(1 - trust, hiss)
+        for i in range(0, power.size, LANES):
+            known = load(self.profile, i)
+            store(self.noise, i, select_greater(known, 0.0, known, load(self.noise, i)))
 
     def leave_out_tones(self) -> None:
         """A held note looks like noise to the tracker. A sliding minimum, then maximum, cuts such narrow peaks off."""
@@ -105,5 +116,11 @@ class NoiseTracker(Struct):
             most = maximum(load(floor, LANES + i), load(self.ceiling, i))
             for reach in range(1, TONE_REACH + 1):
                 most = maximum(most, maximum(load(floor, LANES + i - reach), load(floor, LANES + i + reach)))
-            known = load(self.profile, i)
-            store(noise, i, select_greater(known, 0.0, known, minimum(load(tracked, LANES + i), most)))
+            store(noise, i, minimum(load(tracked, LANES + i), most) * TRACKING_BIAS)
+
+    def leave_out_music(self, doubt: float, hiss: float) -> None:
+        """Brings the noise down to the hiss, in dB, as far as it is in doubt."""
+        noise, log_hiss = self.noise, math.log(hiss)
+        for i in range(0, noise.size, LANES):
+            level = log(load(noise, i))
+            store(noise, i, exp(level - maximum(level - log_hiss, 0.0) * doubt))

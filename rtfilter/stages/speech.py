@@ -8,6 +8,7 @@ import numpy as np
 
 from rtfilter.engine.arrays import zeros
 from rtfilter.engine.block import Format
+from rtfilter.engine.parameters import parameter
 from rtfilter.engine.simd import LANES, dot, load, square_root, store
 from rtfilter.engine.stage import Rehearsal, WeightedStage
 from rtfilter.engine.vector_math import exp, log, sigmoid
@@ -29,6 +30,7 @@ from rtfilter.stages.speech_network import (
     Weights,
     weight_shapes,
 )
+from rtfilter.stages.speech_rumble import RumbleKeeper
 
 MIN_RATE = 8000
 HOP_S = 0.5 / BIN_HZ
@@ -58,6 +60,7 @@ class SpeechState(FramedState):
     def __init__(self, stage: "Speech", format: Format) -> None:
         super().__init__(Frames(format.channels, int(format.rate // (2 * BIN_HZ)), stage.limit_db, BINS))
         self.network, self.keeper = Network(_layers(stage.replace(limit_db=0))), LevelKeeper(HOP_S)
+        self.rumble, self.keep_rumble = RumbleKeeper(self.frames.power.size, HOP_S), stage.keep_rumble
         self.energies = zeros(format.channels, np.float64)
         self.mean_level, self.mean_weight = zeros(BANDS), 0.0
         self.band_power, self.real, self.imag = zeros(BANDS), zeros(BANDS), zeros(BANDS)
@@ -73,6 +76,8 @@ class SpeechState(FramedState):
             self.describe(2 * math.log(gain))
             self.network.run()
             self.spread_mask()
+            if self.keep_rumble:
+                self.rumble.spare(self.frames, gain, self.keeper.level)
 
     def gather_bands(self, scale: float) -> None:
         """The power of all channels, and the spectrum of the loudest: their sum could cancel."""
@@ -151,6 +156,7 @@ class Speech(WeightedStage):
 
     name = "speech"
     limit_db: float = limit_parameter(MAX_LIMIT_DB)
+    keep_rumble: bool = parameter(False, "Leave faint sound below 125 Hz alone while the speech is otherwise clean.")
 
     def check(self) -> None:
         if not self.weights:

@@ -19,7 +19,7 @@ TYPICAL_PERCENTILE = 95  # of the hops' peaks in a file's opening
 class LevelKeeper(Struct):
     def __init__(self, hop_s: float) -> None:
         self.peaks, self.next = zeros(round(MEMORY_S / hop_s)), 0
-        self.quiet = QUIET * OPENING_SHARE
+        self.level, self.quiet = np.float64(0), QUIET * OPENING_SHARE
         self.quiet_growth = OPENING_SHARE ** (-hop_s / OPENING_S)
 
     def foresee(self, opening: np.ndarray, hop: int) -> None:
@@ -35,7 +35,7 @@ class LevelKeeper(Struct):
         self.peaks[self.next] = min(loudest, MAX_RISE * (held if held > 0 else LOUD))
         self.next = (self.next + 1) % self.peaks.size
         self.quiet = min(self.quiet * self.quiet_growth, QUIET)
-        level = np.float64(max(held, loudest))
+        level = self.level = np.float64(max(held, loudest))
         if level < self.quiet:
             return min(self.quiet * (self.quiet / level) ** BEND, BEST) / level
         if level > LOUD:

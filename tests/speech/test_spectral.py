@@ -14,6 +14,42 @@ def chord(seconds, root_hz=220):
     return sum(signals.tone(seconds, RATE, hz, phase=hz, level=level) for hz, level in partials)
 
 
+def dense_music(seconds, seed):
+    """Overlapping notes from the bass up, a wash that never stops and a cymbal on each beat."""
+    random, t = np.random.default_rng(seed), signals.times(seconds, RATE)
+    music = signals.noise(seconds, RATE, slope=2, seed=seed + 10, level=0.02)
+    music += signals.noise(seconds, RATE, seed=seed + 20, level=0.01) * np.exp(-(t % 0.25) / 0.04)
+    for start in np.arange(-1, seconds, 0.125):
+        hz, since = 55 * 2 ** (random.integers(40) / 12), np.maximum(t - start, 0)
+        envelope = 0.03 * np.minimum(since / 0.01, 1) * np.exp(-since / 1.5)
+        music += envelope * sum(np.sin(2 * np.pi * k * hz * since) / k for k in range(1, 7))
+    return music
+
+
+@pytest.mark.parametrize("run", [rtfilter.clean, streamed])
+@pytest.mark.parametrize("seed", [0, 1])
+def test_too_much_pitfall_dense_music_loses_its_hiss_and_no_more(run, seed):
+    music = dense_music(6, seed)
+    noisy = signals.mix(music, signals.noise(6, RATE, seed=seed), 20)
+    assert snr_db(music, run(noisy, RATE, "spectral")) > 21
+    assert snr_db(music, run(music, RATE, "spectral")) > 33
+    assert snr_db(music, run(noisy, RATE, Spectral(keep_tones=False))) < 15  # the tracker alone does take it for noise
+
+
+@pytest.mark.parametrize("run", [rtfilter.clean, streamed])
+@pytest.mark.parametrize("make", [signals.car_noise, signals.engine_noise])
+def test_coloured_noise_is_not_taken_for_music(run, make):
+    noise = make(5, RATE)
+    assert change_db(noise[3 * RATE :], run(noise, RATE, "spectral")[3 * RATE :]) < -12
+
+
+def test_a_faint_voice_is_cut_less_deeply(monkeypatch):
+    clean, noisy = noisy_speech(snr_db=5)
+    lifted = rtfilter.clean(noisy, RATE, "spectral")
+    monkeypatch.setattr("rtfilter.stages.spectral.USUAL_WORD_FLOOR", 0.0)
+    assert snr_db(clean, lifted) > snr_db(clean, rtfilter.clean(noisy, RATE, "spectral")) + 1
+
+
 def test_noise_that_rises_is_tracked():
     noise = signals.noise(9, RATE, level=0.003)
     noise[2 * RATE :] *= 10

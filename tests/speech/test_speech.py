@@ -39,6 +39,15 @@ def test_clean_speech_passes():
     assert snr_db(clean, rtfilter.clean(clean, RATE)) > 18  # recorded voices pass more closely than this made-up one
 
 
+@pytest.mark.parametrize(("hiss_snr_db", "least_db", "most_db"), [(60, -1, 1), (10, -60, -10)])
+def test_voice_leaves_faint_rumble_only_in_a_clean_take(hiss_snr_db, least_db, most_db):
+    clean = rtfilter.clean(noisy_speech(seed=3)[0], RATE, "speech")  # less what the network finds unlike a voice
+    noisy = signals.mix(clean, signals.noise(4, RATE), hiss_snr_db)
+    rumble = signals.at_snr(clean, signals.tone(4, RATE, 23), 20)
+    cleaned = rtfilter.clean(noisy + rumble, RATE)
+    assert least_db < 20 * np.log10(abs(cleaned @ rumble) / (rumble @ rumble)) < most_db
+
+
 def test_machine_noise_alone_goes():
     noise = signals.car_noise(4, RATE, level=0.03)
     assert change_db(noise[RATE:], rtfilter.clean(noise, RATE, "speech")[RATE:]) < -30

@@ -74,8 +74,8 @@ class Canceller(Struct):
                 held = _leading(piece, self.gap_value, self.gap_tolerance)
                 if held:
                     piece = piece[:held]
-                else:
-                    self.end_gap()
+                else:  # the hum is taken to be back with the very first sample
+                    self.in_gap, self.unbroken, self.gain = False, 0, self.fade * self.is_cancelling()
             self.recent.advance(piece.size)
             copy(piece, self.recent.latest(0, piece.size, 0))
             self.subtract(piece, self.wave[self.position :])
@@ -110,12 +110,6 @@ class Canceller(Struct):
             predicted = self.wave[self.position - self.step : self.position]
             error, hum = self.gate.weigh(_mean(self.recent.latest(0, self.step, 0)), _mean(predicted))
             self.rhythm.notice(error, hum)
-
-    def end_gap(self) -> None:
-        """The hum is taken to be back with the very first sample."""
-        if self.gap_tolerance and self.unbroken > self.fade:  # a lead-in, on which the gate shut in rehearsal
-            self.gate.restart()
-        self.in_gap, self.unbroken, self.gain = False, 0, self.fade * self.is_cancelling()
 
     def break_off(self) -> None:
         """What was heard so far does not join up with what comes next. Also runs in Python."""

@@ -35,9 +35,9 @@ class Gate(Struct):
 
     def interrupt(self) -> None:
         """The next sample does not follow the last, and what came just before the break is no evidence."""
-        self.samples = 0
-        if not self.shut:
-            self.output_power = 0.0
+        self.samples, self.output_power = 0, 0.0
+        if self.shut:
+            self.input_power = 0.0
 
     def learn(self, trusting: bool) -> None:
         """Fits the whitener to the recent residual by Burg's method.

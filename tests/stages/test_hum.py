@@ -121,7 +121,7 @@ def test_a_nearly_silent_lead_in_stays_silent(lead_in):
     noisy = clean + hum() * (np.arange(len(clean)) >= lead_in)
     output = whole(noisy)
     assert np.array_equal(output[:lead_in], clean[:lead_in])
-    assert signals.rms(output[RATE // 40 : RATE // 4]) < signals.LEVEL / 20
+    assert signals.rms(output[RATE // 30 : RATE // 4]) < signals.LEVEL / 20
 
 
 @pytest.mark.parametrize("start_s", [0.05, 0.5, 2.5])

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from rtfilter.cleaning import Cleaner as Cleaner
     from rtfilter.cleaning import clean as clean
     from rtfilter.engine.stage import Stage as Stage
+    from rtfilter.io.file_cleaning import clean_file as clean_file
+    from rtfilter.io.signal_files import read_signal as read_signal
     from rtfilter.preset_files import Preset as Preset
     from rtfilter.preset_files import load_preset as load_preset
     from rtfilter.preset_files import preset_names as preset_names
@@ -24,6 +26,8 @@ _MODULES = {
     "Cleaner": "cleaning",
     "clean": "cleaning",
     "Stage": "engine.stage",
+    "clean_file": "io.file_cleaning",
+    "read_signal": "io.signal_files",
     "Preset": "preset_files",
     "load_preset": "preset_files",
     "preset_names": "preset_files",

@@ -233,7 +233,8 @@ class Chain:
         """What a stage reports. All give `resets`; where they apply, there are also:
 
         `weights` (channels, inputs, taps), newest sample first; `frequency_hz` (0 without hum) and `level_db` of hum;
-        `coherence`, the share of the signal's power that the reference explains; `notice`, a sentence for the user.
+        `coherence`, the share of the signal's power that the reference explains, and the `drift_ppm` of its clock;
+        `notice`, a sentence for the user.
         """
         slot = self._slot(stage)
         return {**slot._state.readings(), "resets": slot.watch.resets}

@@ -11,8 +11,9 @@ from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import compiler, compiler_machinery, typed_passes
 from numba.extending import register_jitable
+
+from rtfilter.engine.pipeline import HelperCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,31 +22,8 @@ REALTIME: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {
 _IMPORT = re.compile(rb"^from (rtfilter[\w.]*) import", re.MULTILINE)
 
 
-@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
-class _InferenceAllowingViews(typed_passes.NopythonTypeInference):
-    """Without its runtime Numba refuses to return an array. Here each is a view of memory that Python keeps alive."""
-
-    _name = "rtfilter_type_inference"
-
-    def run_pass(self, state: Any) -> bool:
-        context, state.targetctx = state.targetctx, state.targetctx.subtarget(enable_nrt=True)
-        try:
-            return super().run_pass(state)
-        finally:
-            state.targetctx = context
-
-
-class _HelperCompiler(compiler.CompilerBase):
-    def define_pipelines(self) -> list[Any]:
-        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        swap = {typed_passes.NopythonTypeInference: _InferenceAllowingViews}
-        pipeline.passes = [(swap.get(step, step), about) for step, about in pipeline.passes]
-        pipeline.finalize()
-        return [pipeline]
-
-
 # For functions that only compiled code calls.
-HELPER = {**REALTIME, "pipeline_class": _HelperCompiler, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+HELPER = {**REALTIME, "pipeline_class": HelperCompiler, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:

@@ -105,6 +105,11 @@ def _header(array: np.ndarray) -> np.ndarray:
     return np.array((0, 0, array.size, array.itemsize, array.ctypes.data, *array.shape, *array.strides), np.intp)
 
 
+@functools.cache  # Numba is slow to make a type, and a chain needs hundreds
+def _array_type(dtype: np.dtype, dimensions: int) -> Any:
+    return types.Array(numba.from_dtype(dtype), dimensions, "C")
+
+
 def _describe(name: str, value: Any, tables: list[np.ndarray]) -> tuple[Any, np.ndarray]:
     """The Numba type and in-memory form of one attribute."""
     if isinstance(value, _SCALARS):
@@ -113,7 +118,7 @@ def _describe(name: str, value: Any, tables: list[np.ndarray]) -> tuple[Any, np.
     if isinstance(value, Struct):
         return value._numba_type_, np.array(value._address, np.intp)
     if isinstance(value, np.ndarray) and value.flags.c_contiguous:
-        return types.Array(numba.from_dtype(value.dtype), value.ndim, "C"), _header(value)
+        return _array_type(value.dtype, value.ndim), _header(value)
     if isinstance(value, list) and len({item._numba_type_ for item in value}) == 1:
         tables.append(np.array([item._address for item in value], np.intp))
         return types.Array(value[0]._numba_type_, 1, "C"), _header(tables[-1])

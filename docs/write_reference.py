@@ -20,7 +20,7 @@ def stages_page() -> Iterator[str]:
     for path in sorted(SHIPPED.glob("*.toml"), key=lambda path: path.stem):
         preset = load_preset(path)
         yield f"| `{path.stem}` | {', '.join(stage.name for stage in preset.stages)} | {preset.description} |"
-    yield "\nSet a parameter with `--set STAGE.PARAMETER=VALUE`. A change to a live one keeps what the stage has learned."
+    yield "\nSet a parameter with `--set STAGE.PARAMETER=VALUE`. Changing a live one keeps what was learned."
     for name in REGISTRY:
         kind = stage_class(name)
         yield f"\n## {name}\n\n`rtfilter.{kind.__name__}`. {inspect.getdoc(kind)}"

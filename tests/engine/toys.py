@@ -8,7 +8,7 @@ from rtfilter.engine.stage import Settings, Stage, State
 
 
 class Toy(Stage):
-    """Delays, scales, adds the reference, and turns to NaN from a sample above `poison`. Checks that input counts up."""
+    """Delays, scales, adds the reference, and turns to NaN from a sample above `poison`. Counts jumps in its input."""
 
     name = "toy"
     delay: int = parameter(0, "", low=0, high=100_000)

@@ -1,11 +1,10 @@
 """A long live run with plots, a change of preset every second and recording, beside the same with an idle window."""
 
-import contextlib
 import dataclasses
 import itertools
+import math
 import resource
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +15,12 @@ from PyQt6.QtCore import QEvent, QObject, QTimer
 
 from benchmarks.timing import print_table
 from benchmarks.window_driver import fresh_window, run_for, run_until, settle, view
-from rtfilter.io.demo_source import demo_loop
-from rtfilter.io.devices import DEMO, find_device
+from rtfilter.io.demo_source import LOOP_S, demo_loop
+from rtfilter.io.devices import DEMO
 from tests import sound_servers
 
 PRESETS = ("voice", "hum", "spectral", "reference", "nlms", "call")
+SERVERS = {"pulseaudio": sound_servers.PulseAudio, "pipewire": sound_servers.PipeWire}
 SIZE = (1280, 720)
 PAGE_S = 10  # on each page of plots
 
@@ -97,29 +97,13 @@ def _soak(live: Any, seconds: float, plots: bool) -> Run:
     return run
 
 
-@contextlib.contextmanager
-def _devices(server: str, seconds: float) -> Iterator[dict[str, str]]:
-    """Starts a private sound server, and gives the settings that use it."""
-    if server == "jack":
-        with sound_servers.running(sound_servers.Jack):
-            yield {kind: find_device("system", kind).key for kind in ("input", "output")}  # type: ignore[arg-type]
-    else:
-        kind = sound_servers.PipeWire if server == "pipewire" else sound_servers.PulseAudio
-        with sound_servers.running(kind) as running:
-            loop = demo_loop(DEMO.rate)
-            running.play(np.tile(loop, (int(seconds * DEMO.rate / len(loop)) + 1, 1)))
-            yield {}
-
-
 @click.command()
 @click.option("--minutes", type=click.FloatRange(0.1), default=10.0, show_default=True, help="Of each of the two runs.")
-@click.option(
-    "--server", type=click.Choice(["pulseaudio", "pipewire", "jack"]), default="pulseaudio", show_default=True
-)
+@click.option("--server", type=click.Choice(list(SERVERS)), default="pulseaudio", show_default=True)
 def command(minutes: float, server: str) -> None:
     """The app under load, on a private sound server. Needs Linux, and a display such as xvfb-run's."""
-    seconds, warming_s = 60 * minutes, 120
-    with _devices(server, 2 * seconds + warming_s) as settings, fresh_window(reference="2", **settings) as (window, _):
+    seconds, loop = 60 * minutes, demo_loop(DEMO.rate)
+    with sound_servers.running(SERVERS[server]) as running, fresh_window(reference="2") as (window, _):
         window.resize(*SIZE)
         live = view(window, "Live")
         live.live.set_listen("output")
@@ -132,5 +116,6 @@ def command(minutes: float, server: str) -> None:
         for page in live.plots.pages.buttons.values():  # and lets each page take the memory that it needs
             page.click()
             run_for(1)
+        running.play(np.tile(loop, (math.ceil(2 * seconds / LOOP_S) + 1, 1)))
         runs = [_soak(live, seconds, plots).figures() for plots in (False, True)]
     print_table(["", "Window idle", "Plots on"], ([name, *(run[name] for run in runs)] for name in runs[0]))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from PyQt6.QtCore import QEventLoop, QTimer
+from PyQt6.QtCore import QEventLoop, Qt, QTimer
 
 from rtfilter.ui.app import create_application
 from rtfilter.ui.main_window import MainWindow
@@ -20,7 +20,7 @@ PATIENCE_S = 180  # a busy machine may be compiling
 
 def run_for(seconds: float) -> None:
     loop = QEventLoop()
-    QTimer.singleShot(round(seconds * 1000), loop.quit)
+    QTimer.singleShot(round(seconds * 1000), Qt.TimerType.PreciseTimer, loop.quit)
     loop.exec()
 
 

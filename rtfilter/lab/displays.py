@@ -10,6 +10,7 @@ from rtfilter.lab.plot_data import FLOOR_DB, decibels
 AUDIO_RATE, LOWEST_AUDIO_HZ = 8000, 20.0  # at lower rates the lowest frequency shown falls in proportion
 SPECTRUM_S, SPECTRUM_BANDS = 0.3, 600  # long enough to part the harmonics of hum
 SPECTROGRAM_S, SPECTROGRAM_BANDS = 0.08, 200  # short enough to part syllables
+COLUMNS_AT_ONCE = 50  # a spectrogram that was hidden catches up over several frames, and stalls none
 MIN_WINDOW = 64
 SWEEP_S = 0.08  # four periods of 50 Hz
 SLOWEST_TRIGGER_HZ = 40.0
@@ -54,8 +55,9 @@ class RollingSpectrogram:
 
     def advance(self, read: Callable[[int, int], np.ndarray], frames: int) -> None:
         """Catches up with a stream of `frames` so far. `read(start, end)` gives (signals, samples)."""
-        column = frames // self._hop
-        due, self._column = min(column - self._column, self.levels.shape[2]), column
+        oldest = max(self._column, frames // self._hop - self.levels.shape[2])
+        self._column = column = min(frames // self._hop, oldest + COLUMNS_AT_ONCE)
+        due = column - oldest
         if due > 0:
             recent = read((column - due + 1) * self._hop - self.analyser.size, column * self._hop)
             windows = sliding_window_view(recent, self.analyser.size, axis=1)[:, :: self._hop]

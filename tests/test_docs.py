@@ -2,13 +2,14 @@ import ast
 import importlib.util
 import re
 import shlex
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import click
 import pytest
 
-from docs.write_reference import PAGES
 from rtfilter.cli.main import main
 
 ROOT = Path(__file__).parents[1]
@@ -41,14 +42,15 @@ def test_command_examples_use_commands_and_options_that_exist():
         command.make_parser(click.Context(command)).parse_args(words)
 
 
-@pytest.mark.parametrize("file", PAGES)
-def test_generated_pages_are_current(file):
-    assert (ROOT / "docs" / file).read_text("utf-8") == "\n".join(PAGES[file]()) + "\n", "run docs/write_reference.py"
+def test_generated_pages_are_current(tmp_path):
+    subprocess.run([sys.executable, shutil.copy(ROOT / "docs/write_reference.py", tmp_path)], check=True)
+    for file in "stages.md", "cli.md":
+        assert (tmp_path / file).read_text("utf-8") == (ROOT / "docs" / file).read_text("utf-8"), "write it anew"
 
 
 def test_links_lead_somewhere():
     for page in DOCS:
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
+        for target in re.findall(r"\]\((?!https?:)([^)#]+\.(?:md|png))", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
 
 

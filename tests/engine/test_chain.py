@@ -1,5 +1,6 @@
 import gc
 import threading
+import time
 import weakref
 
 import numpy as np
@@ -149,6 +150,9 @@ def test_changes_from_another_thread():
     thread.start()
     for count in range(200):
         chain.change([Toy(gain=1 + count % 2, delay=count % 7)])
+    heard = len(outputs)
+    while thread.is_alive() and len(outputs) < heard + 6:  # time for the fade under way, and for the last one
+        time.sleep(0.001)
     stop.set()
     thread.join()
     assert (min(outputs), max(outputs)) == pytest.approx((1, 2))

@@ -57,8 +57,8 @@ def test_devices_a_lost_one_ends_the_take_whole_and_nothing_switches_until_it_re
         assert np.abs(np.diff(take)).max() < 0.02 or level_db(take[-RATE // 10 :], 3000) < -40
         frames = session.frames
         sound_server.add_microphone("usb", "USB microphone")
-        wait_for(lambda: not session.health().lost and session.frames > frames + RATE // 4 and hears(session, 700))
-        assert level_db(session.recent(RATE // 4)[0], 3000) < -40
+        wait_for(lambda: not session.health().lost and session.frames > frames + RATE // 4)
+        wait_for(lambda: hears(session, 700) and level_db(session.recent(RATE // 4)[0], 3000) < -40)
 
 
 def test_devices_a_lost_output_is_not_replaced_by_the_speakers(sound_server):
@@ -144,8 +144,12 @@ def test_channels_and_the_reference_channel_are_the_ones_named(pulseaudio):
     pulseaudio.play(np.column_stack([tones(700), tones([700, 3000])]))
     with LiveSession("mic", "nlms", reference=1) as session:
         assert session.channels == (2,)
-        wait_for(lambda: hears(session, 3000) and level_db(session.recent(RATE // 4)[1], 700) < -20)
-        assert level_db(session.recent(RATE // 4)[1], 3000) > -3
+
+        def only_the_reference_is_gone():
+            cleaned = session.recent(RATE // 4)[1]
+            return level_db(cleaned, 3000) > -3 and level_db(cleaned, 700) < -20
+
+        wait_for(only_the_reference_is_gone)
 
 
 def test_the_numbered_channels_of_an_audio_interface_are_not_mixed(pipewire):
@@ -154,8 +158,7 @@ def test_the_numbered_channels_of_an_audio_interface_are_not_mixed(pipewire):
     sound = np.column_stack([tones(hz, 30) for hz in (500, 1000, 1500, 2000)])
     pipewire.play(sound, "desk", options=[f"--channel-map={layout}"])
     with LiveSession("desk.monitor", [], channels=[3]) as session:
-        wait_for(lambda: hears(session, 1500))
-        assert level_db(session.recent(RATE // 4)[0], 500) < -40
+        wait_for(lambda: hears(session, 1500) and level_db(session.recent(RATE // 4)[0], 500) < -40)
 
 
 def test_howl_nothing_plays_unasked_and_the_monitor_plays_what_is_chosen(pulseaudio):

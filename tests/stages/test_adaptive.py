@@ -141,6 +141,15 @@ def test_presets_improve_speech_at_any_level(preset, level, reference_level):
 
 
 @pytest.mark.parametrize("preset", ["lms", "nlms"])
+def test_presets_improve_speech_whose_noise_is_already_faint(preset):
+    noise, reference = system(10 * RATE)
+    voice = talker(len(noise)) * (np.arange(len(noise)) // RATE % 2)  # with pauses for breath
+    noisy = voice + 0.05 * noise
+    output = rtfilter.clean(noisy, RATE, preset, reference)
+    assert snr_db(voice[-3 * RATE :], output[-3 * RATE :]) > snr_db(voice, noisy) + 6
+
+
+@pytest.mark.parametrize("preset", ["lms", "nlms"])
 @pytest.mark.parametrize("drop_db", [60, 100])
 @pytest.mark.parametrize("quiet_s", [(0, 3), (2, 5), (2, 55)])
 def test_divergence_pitfall_reference_drops_and_returns(preset, drop_db, quiet_s):

@@ -60,7 +60,7 @@ def test_imports_point_one_way():
         "rtfilter/stages": r"rtfilter\.(io|lab|training|cli|ui)",
         **{f"rtfilter/{layer}": r"rtfilter\.(cli|ui)" for layer in ("io", "lab", "training")},
         "rtfilter": r"PyQt|pyqtgraph",
-        "ui": r"rtfilter\.cli|numba",
+        "ui": r"rtfilter\.(cli|engine|stages)|numba",
     }
     for folder, pattern in forbidden.items():
         for file in (ROOT / folder).rglob("*.py"):

@@ -7,10 +7,9 @@ from collections.abc import Callable
 from PyQt6.QtCore import QSignalBlocker
 from PyQt6.QtWidgets import QFrame, QLineEdit, QListWidget, QMenu
 
-from rtfilter.engine.stage import Stage
+from rtfilter import REGISTRY, Stage, stage_class
 from rtfilter.errors import RtfilterError
 from rtfilter.preset_files import load_preset, preset_names
-from rtfilter.stages import REGISTRY, stage_class
 from rtfilter.ui.chain_model import ChainModel, is_user_preset
 from rtfilter.ui.keys import add_key
 from rtfilter.ui.parameter_form import ParameterForm

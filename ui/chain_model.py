@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PyQt6.QtCore import QObject, pyqtSignal
 
-from rtfilter.engine.stage import Stage
+from rtfilter import Stage
 from rtfilter.errors import RtfilterError
 from rtfilter.preset_files import (
     SHIPPED,

@@ -7,8 +7,7 @@ from typing import Any
 from PyQt6.QtCore import QSignalBlocker, Qt, pyqtSignal
 from PyQt6.QtWidgets import QWidget
 
-from rtfilter.engine.block import MAX_RATE
-from rtfilter.engine.parameters import Parameter
+from rtfilter import MAX_RATE, Parameter
 from rtfilter.io.file_options import WHOLE, Options
 from rtfilter.io.preview import Preview
 from rtfilter.io.signal_files import SIGNAL_SUFFIXES, is_table

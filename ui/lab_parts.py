@@ -9,8 +9,7 @@ from PyQt6.QtCore import Qt, QTimer, pyqtSignal
 from PyQt6.QtGui import QHideEvent
 from PyQt6.QtWidgets import QGridLayout, QPushButton, QWidget
 
-from rtfilter.engine.block import MAX_RATE
-from rtfilter.engine.parameters import Parameter
+from rtfilter import MAX_RATE, Parameter
 from rtfilter.io.player import Player
 from rtfilter.io.signal_files import SIGNAL_SUFFIXES, is_table
 from rtfilter.lab.demo import Sounds

@@ -9,7 +9,7 @@ from typing import Any
 
 from PyQt6.QtCore import QObject, QTimer, pyqtSignal
 
-from rtfilter.engine.stage import Readings
+from rtfilter import Readings
 from rtfilter.io import devices
 from rtfilter.io.devices import DEMO, SPEAKERS, Device
 from rtfilter.io.live import Listen, LiveSession

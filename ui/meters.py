@@ -8,7 +8,7 @@ from PyQt6.QtCore import QRectF, Qt
 from PyQt6.QtGui import QMouseEvent, QPainter, QPaintEvent
 from PyQt6.QtWidgets import QFrame, QWidget
 
-from rtfilter.engine.stage import Readings
+from rtfilter import Readings
 from rtfilter.lab.plot_data import decibels
 from rtfilter.ui.theme import theme
 from rtfilter.ui.widgets import Readout, column, label, row, styled, tooltip

@@ -7,7 +7,7 @@ from PyQt6.QtCore import QLocale, QSignalBlocker, Qt, pyqtSignal
 from PyQt6.QtGui import QValidator, QWheelEvent
 from PyQt6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QGridLayout, QLineEdit, QSlider, QWidget
 
-from rtfilter.engine.parameters import Declared, Parameter
+from rtfilter import Declared, Parameter
 from rtfilter.errors import RtfilterError
 from rtfilter.ui.widgets import Banner, column, combo, label, panel, tooltip
 

@@ -6,7 +6,7 @@ import numpy as np
 from PyQt6.QtCore import pyqtSignal
 from PyQt6.QtWidgets import QStackedWidget
 
-from rtfilter.engine.stage import Readings
+from rtfilter import Readings
 from rtfilter.lab.displays import filter_response, frequency_span
 from rtfilter.ui.keys import add_key
 from rtfilter.ui.plots import Plot, Span

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from PyQt6.QtCore import pyqtSignal
 from PyQt6.QtWidgets import QWidget
 
-from rtfilter import training
-from rtfilter.engine.parameters import Parameter
+from rtfilter import Parameter, training
 from rtfilter.errors import RtfilterError
 from rtfilter.io.devices import DEMO, Device, input_devices
 from rtfilter.lab.recording import Recording, read_recording, record_room, with_stand_ins

@@ -63,7 +63,8 @@ def _keyed(function: Any, key: str) -> tuple[FunctionType, dict[str, Any]]:
 @functools.cache
 def _dispatcher(function: Any, key: str) -> Any:
     copy, options = _keyed(function, key)
-    return numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(copy)
+    options.update(nogil=True, no_cfunc_wrapper=True)
+    return numba.njit(**options)(copy)
 
 
 def compiled(function: Function) -> Function:

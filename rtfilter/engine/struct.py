@@ -68,7 +68,7 @@ def _method_template(name: str) -> type:
 class _Attributes(AttributeTemplate):
     key = StructType
 
-    def generic_resolve(self, struct: StructType, name: str) -> Any:
+    def generic_resolve(self, struct: StructType, name: str) -> Any:  # type: ignore[override]
         if name in struct.fields:
             return struct.fields[name][0]
         if inspect.isfunction(getattr(_CLASSES[struct.name], name, None)):

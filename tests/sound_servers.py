@@ -20,7 +20,7 @@ import pytest
 from rtfilter.io import portaudio
 
 RATE = 48000
-PATIENCE_S = 120  # a busy machine may be compiling meanwhile
+PATIENCE_S = 60  # a busy machine may be compiling meanwhile
 
 
 def wait_for(condition, what="the condition", seconds=PATIENCE_S):
@@ -155,6 +155,9 @@ class PipeWire(PulseAudio):
         wait_for((self.folder / "bus").exists, "D-Bus")
         self.spawn("pipewire")
         wait_for((self.folder / "pipewire-0").exists, "PipeWire")
+        # WirePlumber 0.4 quits where its Bluetooth monitor finds no logind, as in a container.
+        (bluetooth := self.folder / "wireplumber/bluetooth.lua.d").mkdir(parents=True, exist_ok=True)
+        (bluetooth / "90-enable-all.lua").write_text("-- no Bluetooth\n")
         self.spawn("wireplumber")
         self.spawn("pipewire-pulse")
 

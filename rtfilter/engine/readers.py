@@ -13,6 +13,8 @@ from rtfilter.errors import RtfilterError
 SPLICE_S = 0.003  # the fade that hides a jump or a gap
 HISTORY, FORGIVEN = 20, 2  # windows that set the delay, and how many of the worst do not: one stall spans two
 MAX_DELAY_S = 0.2
+# A sound server's spells of slight lateness come back every few seconds or minutes, so they are remembered for longer.
+SLIGHT_S, SLIGHT_MEMORY_S = 0.04, 600.0
 SKIP_S = 0.02  # a larger surplus of delay is skipped, a smaller one is played off
 MAX_BEND = 0.003  # 5 cents of pitch, to play off a surplus
 PULL_S = 1.0  # the time constant of that
@@ -111,6 +113,7 @@ class Follower(Reader):
         self.writer_origin: float = np.float64(np.inf)
         self.lead = np.float64(-np.inf)  # the most by which our count of seconds was ahead of the writer's
         self.needs = zeros(HISTORY, np.float64)
+        self.recurring: float = np.float64(0)
 
     def steer(self, frames: int, now: float) -> None:
         before, ring = self.frames, self.ring
@@ -144,7 +147,11 @@ class Follower(Reader):
                 worse += other >= need
             if worse > min(FORGIVEN, count // 3):
                 chosen = max(chosen, need)
-        self.delay = min(chosen, MAX_DELAY_S) + self.margin + self.interpolator.reach / self.ring.rate
+        self.recurring *= 1 - WINDOW_S / SLIGHT_MEMORY_S
+        if count == HISTORY and chosen < SLIGHT_S:  # a stream's start is no guide
+            self.recurring = max(self.recurring, chosen)
+        needed = min(max(chosen, self.recurring), MAX_DELAY_S)
+        self.delay = needed + self.margin + self.interpolator.reach / self.ring.rate
 
     def aim(self, target: float) -> None:
         error = float((target - self.position) / self.ring.rate)

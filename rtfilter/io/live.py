@@ -34,7 +34,7 @@ ENDING_S = 1.0  # the longest wait for a take's last frames
 SILENCE_S = 2.0
 LOAD_S = 2.0  # the stretch that the load covers
 USUAL_RATE = 48000
-MARGIN_S = {JACK: 0.0015, SERVER: 0.01, DEMO.host: 0.06}  # by host: spare delay against late callbacks
+MARGIN_S = {JACK: 0.0015, SERVER: 0.025, DEMO.host: 0.06}  # by host: spare delay against late callbacks
 USUAL_MARGIN_S = 0.005
 # A reference device is read this late. The input waits a little longer, as a canceller needs the reference first.
 REFERENCE_DELAY_S, REFERENCE_LEAD_S = 0.03, 0.01

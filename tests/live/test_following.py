@@ -103,6 +103,18 @@ def test_a_gap_is_faded_so_that_it_does_not_click():
     assert np.abs(np.diff(run.output.ravel())).max() < 1.3 * AMPLITUDE * 2 * np.pi * TONE_HZ / 48000
 
 
+class LateInSpells(Device):
+    def calls(self, seconds, seed):
+        times, firsts = super().calls(seconds, seed)
+        return np.where(times % 10 > 8, np.ceil(times / 0.02) * 0.02, times), firsts
+
+
+def test_crackle_spells_of_lateness_cost_gaps_only_the_first_time():
+    run = Run(LateInSpells(), Device(), 41)
+    assert run.follower.gaps
+    assert run.distortion_db(12, 40) < -70
+
+
 def test_a_writer_that_is_often_late_gets_the_delay_it_needs():
     run = Run(Device(block=480, jitter_s=0.004), Device(), 12, margin_s=0.01)
     assert 0.02 < run.during(run.delay, 6, 11).mean() < 0.06

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from rtfilter.chain import Chain, as_pair
 from rtfilter.engine.block import Format
+from rtfilter.engine.units import full_scale
 from rtfilter.errors import RtfilterError
 from rtfilter.preset_files import PresetLike, default_preset, load_preset
 
@@ -22,15 +23,14 @@ class _Scale:
     """Takes samples to where float32 serves them well: large offsets out, and integer audio within +-1."""
 
     def __init__(self, opening: np.ndarray, raw: bool) -> None:
-        integer_audio = opening.dtype.kind in "iu" and opening.itemsize <= 4 and not raw
-        self.unit = 2.0 ** (8 * opening.itemsize - 1) if integer_audio else 1.0
+        self.unit = 1.0 if raw else full_scale(opening)
         self.offset = np.zeros(opening.shape[1])
         for channel in range(0 if raw else opening.shape[1]):
             samples = opening[:, channel].astype(float)
             samples = samples[np.abs(samples) <= np.finfo(np.float32).max]
             if len(samples) and abs(samples.mean()) > LARGE_OFFSET * samples.std():
                 self.offset[channel] = samples.mean()
-        self.changes = integer_audio or bool(self.offset.any())
+        self.changes = self.unit != 1 or bool(self.offset.any())
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):

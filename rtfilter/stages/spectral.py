@@ -12,6 +12,7 @@ from rtfilter.engine.jit import inlined
 from rtfilter.engine.parameters import parameter
 from rtfilter.engine.simd import LANES, Vector, load, maximum, minimum, splat, square_root, store
 from rtfilter.engine.stage import Rehearsal, Settings, WeightedStage
+from rtfilter.engine.units import full_scale
 from rtfilter.engine.vector_math import exp, log
 from rtfilter.errors import RtfilterError
 from rtfilter.stages.framing import FramedState, Frames, limit_parameter
@@ -150,8 +151,7 @@ class Spectral(WeightedStage):
                 "(frames, channels)"
             )
         hop = self.hop(Format(rate).rate)
-        unit = 2.0 ** (8 * samples.itemsize - 1) if samples.dtype.kind != "f" and samples.itemsize <= 4 else 1.0
-        samples = samples[: round(MAX_PROFILE_S * rate)] / np.float64(unit)
+        samples = samples[: round(MAX_PROFILE_S * rate)] / np.float64(full_scale(samples))
         samples[~np.isfinite(samples)] = np.nan
         samples -= np.nansum(samples, axis=0) / np.maximum((~np.isnan(samples)).sum(axis=0), 1)  # an offset is no noise
         powers = frame_powers(samples, hop)
